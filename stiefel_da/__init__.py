@@ -1,0 +1,1 @@
+"""Interpretable domain adaptation on the Stiefel manifold."""
