@@ -1,0 +1,38 @@
+"""One view of stochastic and plain Pymanopt problems, for the loop and the direction rules."""
+
+import numpy as np
+import pymanopt
+
+from ._batches import Batch, Selection
+from ._problem import StochasticProblem, gradient_of, mean_over
+from ._sources import Cursor, Source
+from ._trees import Point, TangentVector
+
+
+class Oracle:
+    """Gives batches, and gradients on them. On a plain problem each gradient call is a sample."""
+
+    def __init__(self, problem: pymanopt.Problem) -> None:
+        self.problem = problem
+        self.has_data = isinstance(problem, StochasticProblem)
+        self.source: Source = problem._source if self.has_data else _NoData()
+
+    def gradient(self, point: Point, batch: Batch) -> TangentVector:
+        if self.has_data:
+            return self.problem.batch_gradient(point, batch)
+        return self.full_gradient(point)
+
+    def full_gradient(self, point: Point) -> TangentVector:
+        return gradient_of(self.problem.manifold, self.problem.riemannian_gradient)(point)
+
+    def monitored_cost(self, point: Point) -> float:
+        if self.has_data:
+            return mean_over(self.problem.batch_cost, self.source.monitored)(point)
+        return float(self.problem.cost(point))
+
+
+class _NoData(Source):
+    evaluation = monitored = [np.empty(0)]
+
+    def peek(self, cursor: Cursor, batch_size: int) -> Selection:
+        return Selection(None)

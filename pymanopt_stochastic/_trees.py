@@ -1,0 +1,25 @@
+"""Points, tangent vectors and batches: each is an array, or lists and tuples of arrays."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Point = Any
+TangentVector = Any
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, list | tuple):
+        for branch in tree:
+            yield from leaves(branch)
+    else:
+        yield tree
+
+
+def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Apply a function leaf by leaf. The containers are of the first tree's classes."""
+    if not isinstance(tree, list | tuple):
+        return function(tree, *others)
+    branches = [tree_map(function, *group) for group in zip(tree, *others, strict=True)]
+    return type(tree)(*branches) if hasattr(tree, "_fields") else type(tree)(branches)
