@@ -143,6 +143,7 @@ class StochasticOptimizer(Optimizer):
             gradient_norm=last.gradient_norm,
             log=log,
             stop_reason=reason,
+            schedule=loop.schedule,
             history=copy.deepcopy(state.history),
             state=state,
         )

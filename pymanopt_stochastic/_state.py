@@ -109,8 +109,10 @@ class StochasticResult(OptimizerResult):
 
     ``cost`` is ``problem.cost(point)``. ``iterations`` and ``history`` include the steps before a
     resume. ``step_size`` and ``gradient_norm`` are the last step's, as in :class:`Progress`.
+    ``schedule`` is the one that was used, so it shows what ``"auto"`` chose.
     """
 
     stop_reason: StopReason
+    schedule: Schedule
     history: History = field(repr=False)
     state: State = field(repr=False)
