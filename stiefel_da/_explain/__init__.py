@@ -1,0 +1,1 @@
+"""What adapting did, as data and as plots."""

@@ -1,0 +1,1 @@
+"""From raw text to a linear model over words, and that model as a file."""
