@@ -1,0 +1,95 @@
+"""What all the baselines promise alike."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from stiefel_da.baselines import GFK, JDA, KMM, TCA, GrassmannProjection
+
+GRASSMANN = GrassmannProjection(2, max_iter=5, random_state=0)
+BASELINES = [KMM(), TCA(2), TCA(2, kernel="rbf"), GFK(2), JDA(2), GRASSMANN]
+each_baseline = pytest.mark.parametrize("baseline", BASELINES, ids=repr)
+
+
+def outcome(baseline, X, y, sample_domain):
+    fitted = clone(baseline).fit(X, y, sample_domain=sample_domain)
+    return fitted.weights_ if isinstance(fitted, KMM) else fitted.transform(X)
+
+
+@pytest.mark.filterwarnings("ignore:.*sample_domain")
+@parametrize_with_checks([KMM(), TCA(), GFK(), JDA(max_iter=2), GrassmannProjection(max_iter=2)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@each_baseline
+@pytest.mark.parametrize("container", [sparse.csr_array, sparse.coo_matrix])
+def test_sparse_rows_give_the_dense_result(shifted, baseline, container):
+    X, y, sample_domain = shifted
+    expected = outcome(baseline, *shifted)
+    assert_allclose(outcome(baseline, container(X), y, sample_domain), expected, atol=1e-6)
+
+
+@each_baseline
+def test_target_labels_are_not_read_and_no_argument_changes(shifted, baseline):
+    X, y, sample_domain = shifted
+    names = np.array(["a", "b", "c"], dtype=object)[y]
+    names[sample_domain < 0] = None
+    for array in (X, names, sample_domain):
+        array.flags.writeable = False
+    assert_array_equal(outcome(baseline, X, names, sample_domain), outcome(baseline, *shifted))
+
+
+@each_baseline
+def test_empty_rows_empty_columns_and_copies_are_ordinary(shifted, baseline):
+    X, y, sample_domain = shifted
+    X[:5], X[:, :3], X[10:20] = 0, 0, X[20]
+    for rows in (X, np.zeros_like(X), np.ones_like(X)):
+        assert np.isfinite(outcome(baseline, sparse.csr_array(rows), y, sample_domain)).all()
+
+
+@each_baseline
+def test_no_sample_domain_warns(shifted, baseline):
+    with pytest.warns(UserWarning, match="sample_domain"):
+        outcome(baseline, *shifted[:2], None)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "size"),
+    [
+        (KMM(), "184,000 by 184,000 matrix of 252 GiB"),
+        (TCA(2, kernel="rbf"), "368,000 by 368,000 matrix of 1,009 GiB"),
+        (JDA(2, kernel="rbf"), "368,000 by 368,000 matrix of 1,009 GiB"),
+        (TCA(1000), "1,000,000 by 2,001 matrix of 14.9 GiB"),
+        (GrassmannProjection(1000), "1,000,000 by 1,000 matrix of 7.45 GiB"),
+        (GFK(1000), "1,000,000 by 2,001 matrix of 14.9 GiB"),
+    ],
+    ids=repr,
+)
+def test_a_matrix_too_large_is_refused_with_its_size(baseline, size):
+    halves = np.arange(368_000) % 2
+    with pytest.raises(ValueError, match=size):
+        baseline.fit(sparse.eye(368_000, 1_000_000, format="csr"), halves, sample_domain=-halves)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"),
+    [
+        (TCA(17), "n_components is 17.*16 or fewer"),
+        (GFK(17), "n_components is 17.*16 or fewer"),
+        (TCA(2.5), "n_components.*2.5"),
+        (TCA(kernel="cubic"), "kernel 'cubic'"),
+        (TCA(regularization=0), "regularization.*0"),
+        (JDA(max_iter=0), "max_iter.*0"),
+        (KMM(bandwidth="mean"), "bandwidth.*'mean'"),
+        (KMM(max_weight=0.5), "max_weight is 0.5"),
+        (KMM(slack=-1), "slack.*-1"),
+    ],
+    ids=repr,
+)
+def test_bad_settings_are_refused(shifted, baseline, message):
+    with pytest.raises(ValueError, match=message):
+        outcome(baseline, *shifted)
