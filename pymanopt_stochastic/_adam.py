@@ -13,7 +13,7 @@ from ._loop import Callback
 from ._optimizer import StochasticOptimizer
 from ._oracle import Oracle
 from ._rule import BatchGradient
-from ._schedules import RobbinsMonro, Schedule
+from ._schedules import Schedule
 from ._sgd import Momentum
 from ._trees import Point, TangentVector
 
@@ -53,12 +53,10 @@ class AdamRule:
         )
         return as_tangent_vector(geometry.manifold, point, parts), (count, velocity, squares)
 
-    def automatic_schedule(
-        self, geometry: Geometry, curvature: float, gradient_norm: float
-    ) -> Schedule:
+    def automatic_rate(self, geometry: Geometry, curvature: float, gradient_norm: float) -> float:
         # Each square scales its part of the direction to about 1. Match SGD's first step.
         squares = sum(f.dim if isinstance(f, Euclidean) else 1 for f in geometry.factors)
-        return RobbinsMonro(2 * gradient_norm / curvature / math.sqrt(squares), delay=30)
+        return 2 * gradient_norm / curvature / math.sqrt(squares)
 
     def _add_square(self, factor: Any, point: Point, gradient: TangentVector, total: Any) -> Any:
         if isinstance(factor, Euclidean):

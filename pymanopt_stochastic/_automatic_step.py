@@ -1,107 +1,45 @@
-"""Measuring a problem's curvature at the start, which gives ``step_size="auto"`` its scale."""
+"""The schedule behind ``step_size="auto"``."""
 
-import contextlib
-import itertools
 import math
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
-from pymanopt.manifolds import Stiefel
-from scipy import sparse
 
-from ._geometry import Geometry, as_tangent_vector
-from ._rule import BatchGradient
-from ._trees import Point, TangentVector, leaves
+from ._batches import Batch
+from ._curvature import measure
+from ._geometry import Geometry
+from ._rule import Rule
+from ._schedules import RobbinsMonro
+from ._steppers import Stepper
 
 _PROBES = 5
 _MAX_TRIES = 50
-_SHORT_MOVE = 1e-3
+_DELAY = 30
+_MIN_DAMPING = 0.2
 
 
-class Probe(NamedTuple):
-    """One batch's gradient, and the point around which to measure it."""
+def automatic_schedule(
+    rule: Rule, geometry: Geometry, stepper: Stepper, batches: Iterator[Batch], *, may_be_good: bool
+) -> RobbinsMonro:
+    """``(2 / L) / (1 + t / 30)`` for SGD, where L is the mean curvature of a few batches.
 
-    geometry: Geometry
-    point: Point
-    gradient: BatchGradient
+    L scales with the cost, so the steps do not. Where no batch has a gradient, there is no scale
+    to find, and L is 1.
 
-
-def measure(probes: Iterable[Probe], *, repeatable: bool) -> tuple[float, float]:
-    """The mean curvature and gradient norm, over the first few batches that have a gradient.
-
-    Both scale with the cost. Where no batch has a gradient there is no scale, and both are 1.
+    At a start that is already good the batches' gradients cancel, and the first, longest steps
+    would only add noise. The schedule then begins further along, by up to 120 steps.
     """
-    attempts = (_measure(probe, repeatable) for probe in itertools.islice(probes, _MAX_TRIES))
-    found = list(itertools.islice(filter(None, attempts), _PROBES))
+    attempts = ((batch, measure(stepper.probe(batch))) for batch in islice(batches, _MAX_TRIES))
+    found = list(islice(((batch, *scales) for batch, scales in attempts if scales), _PROBES))
     if not found:
-        return 1.0, 1.0
-    curvature, gradient_norm = np.mean(found, axis=0).tolist()
-    return curvature, gradient_norm
+        return RobbinsMonro(rule.automatic_rate(geometry, 1.0, 1.0), delay=_DELAY)
+    used, curvatures, norms = zip(*found, strict=True)
+    rate = rule.automatic_rate(geometry, float(np.mean(curvatures)), float(np.mean(norms)))
 
-
-def compressed_probe(
-    rows: Any, projected: np.ndarray, slope: Callable[[np.ndarray], np.ndarray], retraction: str
-) -> Probe:
-    """The probe for sparse rows B, in a space whose size does not depend on the vocabulary.
-
-    The gradient and the moves along it stay in the span of Bᵀ and P. Any vectors with the same
-    inner products therefore give the same curvature, and their Gram matrix yields short ones.
-    """
-    count, width = projected.shape
-    rows = sparse.csr_array(rows, dtype=float)
-    overlaps = rows @ rows.T
-    scale = math.sqrt(overlaps.max()) or 1.0
-    gram = np.block(
-        [[overlaps.toarray() / scale**2, projected / scale], [projected.T / scale, np.eye(width)]]
-    )
-    values, vectors = np.linalg.eigh(gram)
-    short = vectors * np.sqrt(np.maximum(values, 0))
-    short_rows, point = scale * short[:count], short[count:].T
-    manifold = Stiefel(*point.shape)
-    return Probe(
-        Geometry(manifold, retraction),
-        point,
-        lambda x: manifold.projection(x, short_rows.T @ slope(short_rows @ x)),
-    )
-
-
-def _measure(probe: Probe, repeatable: bool) -> tuple[float, float] | None:
-    geometry, point, gradient = probe
-    try:
-        here = gradient(point)
-        norm = geometry.norm(point, here)
-        if not 0 < norm < math.inf:
-            return None
-        # At an optimum the gradient is rounding error, which need not be tangent.
-        down = geometry.map(_carry, point, point, here / -norm)
-        down = as_tangent_vector(geometry.manifold, point, down)
-
-        def secant(distance: float) -> float:
-            there = geometry.retract(point, distance * down)
-            back = geometry.map(_carry, there, point, gradient(there))
-            change = as_tangent_vector(geometry.manifold, point, back) - here
-            return geometry.norm(point, change) / distance
-
-        # Two noisy gradients differ even at one point, and a short move would magnify that.
-        noisy = not repeatable and geometry.norm(point, gradient(point) - here) > 1e-6 * norm
-        curvature = secant(1.0 if noisy else _SHORT_MOVE)
-    except FloatingPointError:
-        return None
-    if not math.isfinite(curvature):
-        return None
-    # The start may lie where the cost happens to be straight, so look as far as a step would go.
-    size = max(1.0, math.hypot(*(np.linalg.norm(part) for part in leaves(point))))
-    reach = norm / max(curvature, norm / size)
-    if reach > 0.5:
-        with contextlib.suppress(FloatingPointError):
-            farther = secant(reach)
-            curvature = farther if curvature < farther < math.inf else curvature
-    return (curvature if curvature * size > 1e-9 * norm else norm / size), norm
-
-
-def _carry(factor: Any, start: Point, end: Point, vector: TangentVector) -> TangentVector:
-    try:
-        return factor.transport(start, end, vector)
-    except NotImplementedError:
-        return factor.projection(end, vector)
+    damping = 1.0
+    if may_be_good and len(used) > 1:
+        # The mean cosine between two batches' gradients is the share of |g|² that is signal.
+        overlap = (stepper.summed_gradient_norm(list(used)) / math.hypot(*norms)) ** 2 - 1
+        damping = min(max(4 * overlap / (len(used) - 1), _MIN_DAMPING), 1.0)
+    return RobbinsMonro(rate * damping, delay=_DELAY / damping)

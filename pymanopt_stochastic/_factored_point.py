@@ -33,6 +33,14 @@ _WEAR_OF_A_FOLD = _MAX_WEAR / 64
 class FactoredPoint:
     """``P = tall @ square``, which are U and R. Steps change it in place."""
 
+    square: np.ndarray
+    _inverse: np.ndarray
+    #: |R⁻¹|², now and at its highest since the last fold.
+    _shrinkage: float
+    _peak_shrinkage: float
+    #: An estimate of the error in PᵀP, in rounding errors.
+    _wear: float
+
     def __init__(self, point: np.ndarray) -> None:
         self.tall = np.array(point, order="C")
         self._restart(identity(point.shape[1]))
@@ -155,7 +163,7 @@ class FactoredPoint:
     def _restart(self, square: np.ndarray, wear: float = 0.0) -> None:
         self.square, self._inverse = square, invert(square)
         self._wear = wear
-        self._shrinkage = self._peak_shrinkage = np.vdot(self._inverse, self._inverse)  # |R⁻¹|²
+        self._shrinkage = self._peak_shrinkage = np.vdot(self._inverse, self._inverse)
 
 
 def _blocks(tall: np.ndarray) -> Iterator[np.ndarray]:

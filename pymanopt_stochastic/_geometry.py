@@ -80,6 +80,13 @@ def as_tangent_vector(manifold: Manifold, point: Point, parts: Any) -> TangentVe
     return tree_map(lambda _, part: np.asarray(part), manifold.zero_vector(point), parts)
 
 
+def to_riemannian(manifold: Manifold, point: Point, euclidean_gradient: Any) -> TangentVector:
+    if not isinstance(manifold, manifolds.Product):
+        return _riemannian(manifold, point, euclidean_gradient)
+    parts = map(_riemannian, manifold.manifolds, point, euclidean_gradient)
+    return as_tangent_vector(manifold, point, list(parts))
+
+
 def _retract(factor: Manifold, name: str | None, point: Point, vector: TangentVector) -> Point:
     # A float64 gradient must not turn a float32 point into a float64 one of float32 accuracy.
     if name is not None:
@@ -99,4 +106,19 @@ def _way(factor: Manifold, point: Point, goal: Point) -> TangentVector:
     if isinstance(factor, manifolds.Grassmann | manifolds.ComplexGrassmann):
         # Any basis of the goal's span stands for it, so take the one that faces the point.
         goal = goal @ (goal.conj().swapaxes(-1, -2) @ point)
+    if isinstance(factor, manifolds.PoincareBall):
+        return factor.log(point, goal) if np.any(goal != point) else factor.zero_vector(point)
+    if isinstance(factor, manifolds.UnitaryGroup):
+        return _unitary_projection(factor, point, goal - point)
     return factor.projection(point, goal - point)
+
+
+def _riemannian(factor: Manifold, point: Point, gradient: Any) -> TangentVector:
+    if isinstance(factor, manifolds.UnitaryGroup):
+        return _unitary_projection(factor, point, gradient)
+    return factor.euclidean_to_riemannian_gradient(point, gradient)
+
+
+def _unitary_projection(factor: Manifold, point: Point, vector: np.ndarray) -> TangentVector:
+    """Pymanopt 2.2.1 takes the skew-symmetric part, where the skew-Hermitian one is tangent."""
+    return factor.to_tangent_space(point, point.conj().swapaxes(-1, -2) @ vector)

@@ -11,7 +11,7 @@ import numpy as np
 import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer
 
-from ._automatic_step import measure
+from ._automatic_step import automatic_schedule
 from ._batches import count_rows
 from ._checks import check_count
 from ._geometry import Geometry
@@ -109,12 +109,23 @@ class StochasticOptimizer(Optimizer):
             with stepper.threads(), self._reporting(state) as (callbacks, log):
                 if not monitor.record():
                     raise ValueError("The cost is NaN or infinite at the starting point.")
+                schedule = self._schedule or state.automatic_schedule
+                if schedule is None:
+                    # A generator of its own leaves the batches what they are under any schedule.
+                    batches = oracle.source.preview(np.random.default_rng(0), self._batch_size)
+                    schedule = state.automatic_schedule = automatic_schedule(
+                        self._rule,
+                        geometry,
+                        stepper,
+                        batches,
+                        may_be_good=initial_point is not None,
+                    )
                 loop = Loop(
                     state,
                     oracle.source,
                     stepper,
                     monitor,
-                    self._schedule or self._automatic_schedule(oracle, geometry, stepper, state),
+                    schedule,
                     callbacks,
                     self._batch_size,
                     self._monitor_every or self._default_monitor_every(oracle),
@@ -192,16 +203,6 @@ class StochasticOptimizer(Optimizer):
         stepper = DenseStepper(oracle, geometry, self._rule, state, average=self._average)
         self._rule.check(oracle, geometry, state.iterate)
         return stepper
-
-    def _automatic_schedule(
-        self, oracle: Oracle, geometry: Geometry, stepper: Stepper, state: State
-    ) -> Schedule:
-        if state.automatic_schedule is None:
-            # A generator of its own leaves the run's batches what they are under any schedule.
-            batches = oracle.source.preview(np.random.default_rng(0), self._batch_size)
-            scales = measure(map(stepper.probe, batches), repeatable=oracle.has_data)
-            state.automatic_schedule = self._rule.automatic_schedule(geometry, *scales)
-        return state.automatic_schedule
 
     def _default_monitor_every(self, oracle: Oracle) -> int:
         """Seldom enough that monitoring reads at most half as many rows as training does."""

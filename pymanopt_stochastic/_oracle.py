@@ -4,7 +4,8 @@ import numpy as np
 import pymanopt
 
 from ._batches import Batch, Selection
-from ._problem import StochasticProblem, gradient_of, mean_over
+from ._geometry import as_tangent_vector
+from ._problem import StochasticProblem, mean_over
 from ._sources import Cursor, Source
 from ._trees import Point, TangentVector
 
@@ -23,7 +24,9 @@ class Oracle:
         return self.full_gradient(point)
 
     def full_gradient(self, point: Point) -> TangentVector:
-        return gradient_of(self.problem.manifold, self.problem.riemannian_gradient)(point)
+        return as_tangent_vector(
+            self.problem.manifold, point, self.problem.riemannian_gradient(point)
+        )
 
     def monitored_cost(self, point: Point) -> float:
         if self.has_data:

@@ -8,7 +8,7 @@ import pymanopt
 from pymanopt.manifolds.manifold import Manifold
 
 from ._batches import Batch, count_rows
-from ._geometry import as_tangent_vector
+from ._geometry import as_tangent_vector, to_riemannian
 from ._sources import as_source
 from ._trees import Point, TangentVector, tree_map
 
@@ -68,7 +68,7 @@ class StochasticProblem(pymanopt.Problem):
 
     @property
     def riemannian_gradient(self) -> Callable[[Point], TangentVector]:
-        return gradient_of(self.manifold, super().riemannian_gradient)
+        return self._tangent_gradient
 
     def batch_cost(self, point: Point, batch: Batch) -> float:
         """The mean cost of one batch."""
@@ -81,7 +81,14 @@ class StochasticProblem(pymanopt.Problem):
             FloatingPointError: If differentiating meets a cost that is NaN or infinite.
         """
         restricted = self._restricted(finite(self._batch_cost), batch)
-        return gradient_of(self.manifold, restricted.riemannian_gradient)(point)
+        if "riemannian_gradient" in self._batch_gradients:
+            return as_tangent_vector(self.manifold, point, restricted.riemannian_gradient(point))
+        return to_riemannian(self.manifold, point, restricted.euclidean_gradient(point))
+
+    def _tangent_gradient(self, point: Point) -> TangentVector:
+        if "riemannian_gradient" in self._batch_gradients:
+            return as_tangent_vector(self.manifold, point, super().riemannian_gradient(point))
+        return to_riemannian(self.manifold, point, self.euclidean_gradient(point))
 
     def _restricted(self, cost: Callable[..., Any], batch: Batch) -> pymanopt.Problem:
         return pymanopt.Problem(self.manifold, **self._functions(cost, [batch]))
@@ -120,10 +127,3 @@ def finite(cost: Callable[..., Any]) -> Callable[..., Any]:
         return value
 
     return checked
-
-
-def gradient_of(
-    manifold: Manifold, gradient: Callable[[Point], Any]
-) -> Callable[[Point], TangentVector]:
-    """Pymanopt hands on a user's Riemannian gradient as a list, on which + concatenates."""
-    return lambda point: as_tangent_vector(manifold, point, gradient(point))

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 from ._geometry import Geometry
 from ._oracle import Oracle
-from ._schedules import Schedule
 from ._trees import Point, TangentVector
 
 #: The gradient on this step's batch, at any point.
@@ -27,7 +26,5 @@ class Rule(Protocol):
     ) -> tuple[TangentVector, Any]:
         """The direction, and the memory for the next step. The first step's memory is None."""
 
-    def automatic_schedule(
-        self, geometry: Geometry, curvature: float, gradient_norm: float
-    ) -> Schedule:
-        """The schedule for ``step_size="auto"``, from what was measured at the start."""
+    def automatic_rate(self, geometry: Geometry, curvature: float, gradient_norm: float) -> float:
+        """The first rate for ``step_size="auto"``, from what was measured at the start."""

@@ -9,7 +9,7 @@ from ._loop import Callback
 from ._optimizer import StochasticOptimizer
 from ._oracle import Oracle
 from ._rule import BatchGradient
-from ._schedules import RobbinsMonro, Schedule
+from ._schedules import Schedule
 from ._trees import Point, TangentVector
 
 
@@ -50,10 +50,8 @@ class Momentum:
         direction = gradient + self.decay * velocity if self.nesterov else velocity
         return direction, (point, velocity)
 
-    def automatic_schedule(
-        self, geometry: Geometry, curvature: float, gradient_norm: float
-    ) -> Schedule:
-        return RobbinsMonro(2 * (1 - self.decay) / curvature, delay=30)
+    def automatic_rate(self, geometry: Geometry, curvature: float, gradient_norm: float) -> float:
+        return 2 * (1 - self.decay) / curvature
 
 
 class StochasticGradientDescent(StochasticOptimizer):

@@ -5,16 +5,18 @@ interrupted. ``take`` changes the state and runs none of the user's code.
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from ._automatic_step import Probe, compressed_probe
 from ._batches import Batch, Selection, is_finite
+from ._curvature import Probe, compressed_probe
 from ._geometry import Geometry
 from ._oracle import Oracle
 from ._problem import mean_over
@@ -63,7 +65,13 @@ class DenseStepper:
         yield self._checkpoint
 
     def probe(self, batch: Batch) -> Probe:
-        return Probe(self._geometry, self._state.iterate, lambda x: self._oracle.gradient(x, batch))
+        gradient = partial(self._oracle.gradient, batch=batch)
+        return Probe(self._geometry, self._state.iterate, gradient, self._oracle.has_data)
+
+    def summed_gradient_norm(self, batches: list[Batch]) -> float:
+        point = self._state.iterate
+        total = reduce(operator.add, (self._oracle.gradient(point, batch) for batch in batches))
+        return self._geometry.norm(point, total)
 
     def plan(self, selection: Selection, rate: float) -> Any:
         state, geometry, batch = self._state, self._geometry, selection.take()
@@ -149,6 +157,16 @@ class SparseStepper:
             self._retraction,
         )
 
+    def summed_gradient_norm(self, batches: list[Batch]) -> float:
+        """``|G - P sym(PᵀG)|² = |G|² - |sym(PᵀG)|²``, where ``G = BᵀC`` and ``PᵀG = YᵀC``."""
+        plans = [self.plan(Selection(batch), 1.0) for batch in batches]
+        matrices = [sparse.csr_array(self._problem._unpack(batch)[0]) for batch in batches]
+        rows = self._rows(sparse.vstack(matrices))
+        projected, slope = (np.concatenate([plan[i] for plan in plans]) for i in (1, 2))
+        inner = projected.T @ slope
+        squared = np.vdot(slope, rows.gram_times(slope)) - np.sum((inner + inner.T) ** 2) / 4
+        return math.sqrt(max(squared, 0))
+
     def plan(self, selection: Selection, rate: float) -> Any:
         matrix, rest = self._problem._unpack(selection.data)
         if rest and selection.rows is not None:
@@ -160,7 +178,8 @@ class SparseStepper:
         return rows, projected, pull
 
     def take(self, plan: Any) -> float:
-        return self._point.step(*plan, self._retraction)
+        rows, projected, pull = plan
+        return self._point.step(rows, projected, pull, self._retraction)
 
     def _cost_on(self, batch: Batch) -> float:
         matrix, rest = self._problem._unpack(batch)

@@ -9,7 +9,7 @@ from ._loop import Callback
 from ._optimizer import StochasticOptimizer
 from ._oracle import Oracle
 from ._rule import BatchGradient
-from ._schedules import RobbinsMonro, Schedule
+from ._schedules import Schedule
 from ._sgd import Momentum
 from ._sources import Rows
 from ._trees import Point, TangentVector
@@ -52,11 +52,8 @@ class SvrgRule:
         direction, velocity = self.momentum.smooth(geometry, point, estimate, velocity)
         return direction, (steps_left - 1, anchor, full, velocity)
 
-    def automatic_schedule(
-        self, geometry: Geometry, curvature: float, gradient_norm: float
-    ) -> Schedule:
-        # With no noise to quell, the rate decays only in case it starts too high to be stable.
-        return RobbinsMonro(2 * (1 - self.momentum.decay) / curvature, delay=30)
+    def automatic_rate(self, geometry: Geometry, curvature: float, gradient_norm: float) -> float:
+        return self.momentum.automatic_rate(geometry, curvature, gradient_norm)
 
 
 class SVRG(StochasticOptimizer):

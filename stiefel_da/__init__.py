@@ -1,7 +1,27 @@
 """Interpretable domain adaptation on the Stiefel manifold."""
 
+from ._classifier import StiefelClassifier
+from ._explain._explanation import Explanation
+from ._explain._plots import plot_word_map, plot_word_pair
+from ._explain._rotation import Rotation, word_rotation
 from ._mmd import mmd
 from ._objective import AdaptationProblem
 from ._projection import StiefelProjection
+from ._report._render import write_report
+from ._text._comparison import Comparison
+from ._text_adapter import TextAdapter
 
-__all__ = ["AdaptationProblem", "StiefelProjection", "mmd"]
+__all__ = [
+    "AdaptationProblem",
+    "Comparison",
+    "Explanation",
+    "Rotation",
+    "StiefelClassifier",
+    "StiefelProjection",
+    "TextAdapter",
+    "mmd",
+    "plot_word_map",
+    "plot_word_pair",
+    "word_rotation",
+    "write_report",
+]

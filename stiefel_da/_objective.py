@@ -88,7 +88,7 @@ class PaperProblem(ProjectionProblem):
         rows = np.concatenate([rng.choice(part, 2 * batch_size) for part in parts])
         whole = self.manifold.norm(point, self.riemannian_gradient(point))
         noisy = self.manifold.norm(point, self.batch_gradient(point, self.sample[rows]))
-        return float(np.clip(2 * whole / noisy, 1e-6, 1)) if noisy else 1.0
+        return float(np.clip(4 * whole / noisy, 1e-6, 1)) if noisy else 1.0
 
     def _pairs(self, projected: np.ndarray) -> list[tuple[slice, slice, np.ndarray, np.ndarray]]:
         """For each of h's four terms: the rows a and b, ``a - b``, and ``±k(a, b)``."""

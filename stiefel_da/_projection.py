@@ -13,7 +13,13 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pymanopt_stochastic import History, StochasticGradientDescent, StochasticResult, StopReason
+from pymanopt_stochastic import (
+    History,
+    RobbinsMonro,
+    StochasticGradientDescent,
+    StochasticResult,
+    StopReason,
+)
 
 from ._domains import Matrix, split_domains
 from ._objective import PaperProblem, check_settings, check_whole_number, median_bandwidth
@@ -111,7 +117,7 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         )
         self.cost_, self.components_, self.n_iter_, self.history_ = min(runs, key=lambda r: r[0])
         self.bandwidth_ = bandwidth
-        self._schedule = None
+        self._schedule: Callable[[int], float] | None = None
         return self
 
     def partial_fit(
@@ -218,7 +224,7 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         start_cost, schedule, is_warm = pilot.cost, pilot.schedule, start is not None
         start = start if is_warm else pilot.point
         del pilot
-        if is_warm and _is_auto(self.step_size):
+        if is_warm and _is_auto(self.step_size) and isinstance(schedule, RobbinsMonro):
             # Near the optimum a batch's gradient is mostly noise, and full steps would lose more
             # than there is to gain.
             share = problem.signal_share(start, batch_size)
