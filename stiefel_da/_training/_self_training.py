@@ -1,0 +1,47 @@
+"""Label the target with a model of the source, learn from those labels, and repeat."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._balance import estimate_prior, interpret
+from ._corpus import Belief, Corpus
+from ._word_model import draw_folds, held_out_scores
+
+
+class Round(NamedTuple):
+    """What a round believes of the target, and its held-out predictions for the source."""
+
+    belief: Belief
+    source_predictions: np.ndarray
+
+
+def self_train(
+    corpus: Corpus,
+    prior: np.ndarray | None,
+    n_rounds: int,
+    rng: np.random.Generator,
+    basis: np.ndarray | None = None,
+) -> list[Round]:
+    """A round on the source alone, then ``n_rounds`` that also learn from the one before.
+
+    Without a ``prior``, the balance is estimated at the start, and once more when the target's
+    labels can tell which words kept their meaning. It never follows the share of those labels:
+    that feeds on itself until one class is left.
+    """
+    rounds: list[Round] = []
+    target_votes = None
+    for index in range(n_rounds + 1):
+        folds = draw_folds(corpus, rng)
+        if prior is not None:
+            balance = prior
+        elif index in ESTIMATE_AT:
+            balance = estimate_prior(corpus, folds, target_votes)
+        scores = held_out_scores(corpus, corpus.votes(target_votes), folds, basis=basis)
+        belief = interpret(scores[corpus.target], balance)
+        rounds.append(Round(belief, scores[corpus.source].argmax(axis=1)))
+        target_votes = belief.votes
+    return rounds
+
+
+ESTIMATE_AT = (0, 3)
