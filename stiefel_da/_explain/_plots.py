@@ -36,9 +36,8 @@ def plot_word_pair(rotation: Rotation, first: str, second: str, ax: "Axes | None
     for name, rows, color in domains:
         before, after = _values(rotation, rows, columns)
         shown = before.any(axis=1)
-        rings = {"facecolors": "none", "edgecolors": color, "linewidths": 0.7}
-        ax.scatter(*before[shown].T, s=26, alpha=0.6, label=f"{name}, before", **rings)
-        ax.scatter(*after[shown].T, s=12, alpha=0.7, label=f"{name}, after", color=color, lw=0)
+        _rings(ax, before[shown], color, f"{name}, before")
+        _dots(ax, after[shown], color, f"{name}, after")
     ax.set(xlabel=f"tf-idf of “{first}”", ylabel=f"tf-idf of “{second}”")
     ax.legend(frameon=False, fontsize="small", handletextpad=0.1, loc="upper right")
     return ax
@@ -79,13 +78,23 @@ def plot_word_map(
 
     ax = _axes(ax)
     ax.plot(*np.stack([before, after]).transpose(2, 0, 1), color=_GREY, linewidth=0.5, zorder=1)
-    ax.scatter(*before.T, s=26, facecolors="white", edgecolors=_GREY, label="before")
-    ax.scatter(*after.T, s=26, color=_BLUE, label="after")
+    _rings(ax, before, _GREY, "before")
+    _dots(ax, after, _BLUE, "after")
     ax.margins(0.14)
     _label_points(ax, words, after)
     ax.set(xticks=[], yticks=[])
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
+
+
+def _rings(ax: "Axes", points: np.ndarray, color: str, label: str) -> None:
+    x, y = points.T
+    ax.scatter(x, y, s=26, facecolors="none", edgecolors=color, lw=0.7, alpha=0.7, label=label)
+
+
+def _dots(ax: "Axes", points: np.ndarray, color: str, label: str) -> None:
+    x, y = points.T
+    ax.scatter(x, y, s=16, color=color, lw=0, alpha=0.8, label=label)
 
 
 def _label_points(ax: "Axes", labels: Sequence[str], points: np.ndarray) -> None:

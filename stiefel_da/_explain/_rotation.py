@@ -2,6 +2,7 @@
 
 import functools
 import math
+import string
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -27,9 +28,9 @@ MAX_DOCUMENTS = 2000  # of each domain
 _MIN_SHARE = 0.005  # of the documents must hold a word for it to be measured
 _VARIANCE_WEIGHT = 5.0
 
-_NEGATIONS = {"cannot", "neither", "never", "no", "nobody", "none", "nor", "not", "nothing"}
+_NEGATIONS = "cannot neither never no nobody none nor not nothing nowhere without"
 #: Left out of the rotation, as in the paper. The classifier still uses them.
-FUNCTION_WORDS = (ENGLISH_STOP_WORDS | {"s", "t"}) - _NEGATIONS - {"nowhere", "without"}
+FUNCTION_WORDS = ENGLISH_STOP_WORDS.union(string.ascii_lowercase).difference(_NEGATIONS.split())
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,19 +24,20 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, bool]:
     from charset_normalizer import from_bytes
 
     data = path.read_bytes()
-    if encoding is None:
-        # Among all encodings it takes mostly English cp1252 for cp1250, and garbles its accents.
-        match = from_bytes(
-            data, cp_isolation=["utf_8", "utf_16", GUESSED], preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise ValueError(
-                f"{path} is not text in UTF-8, UTF-16 or cp1252. Save it as UTF-8, or name its "
-                "encoding with --encoding (such as cp1251, gb18030 or shift_jis)."
-            )
+    # Among all encodings it takes mostly English cp1252 for cp1250, and garbles its accents.
+    known = ["utf_8", "utf_16", GUESSED]
+    match = from_bytes(data, cp_isolation=known, preemptive_behaviour=False).best()
+    # One --encoding serves all inputs, and must not garble those that are plainly Unicode.
+    is_unicode = match is not None and match.encoding != GUESSED and not data.isascii()
+    if encoding is not None and not is_unicode:
+        text, guessed = _decode_as(path, data, encoding), False
+    elif match is not None:
         text, guessed = str(match), match.encoding == GUESSED
     else:
-        text, guessed = _decode_as(path, data, encoding), False
+        raise ValueError(
+            f"{path} is not text in UTF-8, UTF-16 or cp1252. Save it as UTF-8, or name its "
+            "encoding with --encoding (such as cp1251, gb18030 or shift_jis)."
+        )
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), guessed
 
 

@@ -12,6 +12,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     """Read one row per object. The columns are all keys, in the order of their first use."""
     text, guessed = read_text(path, options.encoding)
     columns: dict[str, str] = {}
+    nested: dict[str, str] = {}
     rows, places = [], []
     for place, value in _values(path, text):
         if not isinstance(value, dict):
@@ -24,6 +25,8 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
             name = columns.setdefault(fold(key), key)
             if name != key and name in value:
                 name = columns.setdefault(f" {key}", key)
+            if isinstance(item, (dict, list)):
+                nested.setdefault(name, place)
             row[name] = _cell(item)
         rows.append(row)
         places.append(place)
@@ -31,7 +34,13 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         raise ValueError(f"{path} is empty. It needs one JSON object a line.")
     names = list(columns.values())
     cells = [[row.get(name, "") for name in names] for row in rows]
-    return Table(path, names, cells, places, [GUESS_NOTE] if guessed else [])
+    table = Table(path, names, cells, places, [GUESS_NOTE] if guessed else [])
+    if (name := names[table.find(options.text)]) in nested:
+        raise ValueError(
+            f"{path}, {nested[name]}: {name!r} holds a list or an object, not one text. "
+            "Write one object for each document (in pandas, orient='records')."
+        )
+    return table
 
 
 def _values(path: Path, text: str) -> Iterator[tuple[str, object]]:

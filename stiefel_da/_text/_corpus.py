@@ -64,7 +64,7 @@ def as_texts(values: Iterable[Any], name: str) -> list[str]:
     for index, text in enumerate(texts):
         if not isinstance(text, str):
             raise ValueError(
-                f"{name}[{index}] is a {type(text).__name__}, not a string. Pass each document as "
+                f"{name}[{index}] is of type {type(text).__name__}, not str. Pass each document as "
                 "one string; StiefelClassifier takes numeric features."
             )
         if len(text) > MAX_DOCUMENT_CHARACTERS:

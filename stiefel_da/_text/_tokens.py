@@ -18,6 +18,7 @@ _UNSPACED = (
 )
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001faff"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_ASCII_TOKENS = re.compile("[a-z0-9]+(?:'[a-z0-9]+)*").findall
 
 
 @functools.cache
@@ -41,6 +42,8 @@ def tokens(text: str) -> list[str]:
     >>> tokens("Don’t buy: TRÈS cher, 不好")
     ["don't", 'buy', 'très', 'cher', '不', '好']
     """
+    if text.isascii():  # The same tokens, several times faster.
+        return _ASCII_TOKENS(text.lower())
     return list(map(normalize, _token_pattern().findall(text)))
 
 

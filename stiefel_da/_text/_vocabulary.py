@@ -42,7 +42,9 @@ def document_counts(counts: sparse.csr_array) -> np.ndarray:
 
 def commonest(names: Sequence[str], frequency: np.ndarray, least: int, most: int) -> np.ndarray:
     """The columns of up to `most` terms found in `least` documents, in alphabetical order."""
-    frequent = np.array(sorted(np.flatnonzero(frequency >= least), key=names.__getitem__), int)
+    frequent = np.array(
+        sorted(np.flatnonzero(frequency >= least).tolist(), key=names.__getitem__), int
+    )
     return frequent[np.sort(np.argsort(-frequency[frequent], kind="stable")[:most])]
 
 

@@ -127,6 +127,7 @@ def test_named_encoding(save):
     with pytest.raises(ValueError, match="not a known encoding"):
         read(path, encoding="klingon")
     assert read(path, encoding="gb18030") == rows
+    assert read(save(as_csv()), encoding="gb18030") == CLEAN
 
 
 def test_what_was_assumed_is_noted(save):
@@ -153,6 +154,7 @@ def test_what_was_assumed_is_noted(save):
         ("a.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3 is not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n"b"\n', "line 2 is not an object"),
         ("a.jsonl", "[" * 100_000, "not valid JSON"),
+        ("a.json", '{"text": {"0": "a"}, "label": {"0": "b"}}', "line 1: 'text' holds a list"),
         ("a.xlsx", "text,label\n", "not a readable xlsx"),
         ("a.pdf", "text,label\n", "Save it as .csv"),
     ],

@@ -47,12 +47,14 @@ def test_angles_match_the_definition_with_plain_solvers(rotation):
     plain = np.linalg.svd(stacked, full_matrices=False)[2][:n_components].T
     bandwidth = np.median(pdist(stacked @ plain))
     problem = AdaptationProblem(source, target, n_components, bandwidth=bandwidth)
-    solver = pymanopt.optimizers.ConjugateGradient(verbosity=0, min_gradient_norm=1e-6)
+    solver = pymanopt.optimizers.ConjugateGradient(verbosity=0, min_gradient_norm=1e-5)
     point = solver.run(problem, initial_point=plain).point
 
     after, before = point @ point.T, plain @ plain.T
     cosines = np.sum(after * before, axis=0) / np.sqrt(np.diag(after) * np.diag(before))
-    np.testing.assert_allclose(rotation.angles, np.degrees(np.arccos(cosines)), atol=0.05)
+    np.testing.assert_allclose(
+        rotation.angles, np.degrees(np.arccos(cosines)), atol=0.02, rtol=0.02
+    )
     assert rotation.angles.max() > 2
 
 

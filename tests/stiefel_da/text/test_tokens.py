@@ -1,3 +1,4 @@
+import random
 import unicodedata
 
 import numpy as np
@@ -29,6 +30,11 @@ def test_tokens_and_their_places(text, expected, form):
     text = unicodedata.normalize(form, text)
     assert tokens(text) == expected
     assert [normalize(text[start:end]) for start, end in spans(text)] == expected
+
+
+def test_the_ascii_shortcut_gives_the_general_tokens():
+    text = "".join(random.Random(0).choices([*map(chr, range(128)), *"'' aZ9" * 20], k=5000))
+    assert tokens(text) == tokens(text + "\u00a0")
 
 
 def test_weights_are_scikit_learns():

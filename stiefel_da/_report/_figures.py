@@ -1,0 +1,73 @@
+"""Choose the words for the report's plots, and draw them as images inside the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from stiefel_da._explain._explanation import Explanation, Word
+from stiefel_da._explain._plots import plot_word_map, plot_word_pair
+
+_MAPPED_WORDS = 16
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The words that a plot shows, and the plot as a data URL."""
+
+    words: list[str]
+    url: str
+
+
+def draw_figures(explanation: Explanation) -> dict[str, Picture]:
+    """The plots "most", "least" and "map", or none if there is no rotation to draw."""
+    rotation = explanation.rotation
+    if rotation is None:
+        return {}
+    ranked = explanation.most_rotated(len(rotation.words))
+    # A word that only a few documents of a domain hold would make an empty plot.
+    shared = [word for word in ranked if _in_both(word) >= 10]
+    ranked = shared if len(shared) >= 4 else ranked
+    most, least = [word.word for word in ranked[:2]], [word.word for word in ranked[-2:]]
+
+    moved = [change.word for change in explanation.changed_words if change.word in rotation.words]
+    candidates = moved[: _MAPPED_WORDS // 2] + [word.word for word in ranked]
+    mapped = list(dict.fromkeys(candidates))[:_MAPPED_WORDS]
+
+    def pair(first: str, second: str) -> Picture:
+        plot = partial(plot_word_pair, rotation, first, second)
+        return Picture([first, second], _draw(plot, 4.2, 3.6))
+
+    return {
+        "most": pair(*most),
+        "least": pair(*least),
+        "map": Picture(mapped, _draw(partial(plot_word_map, rotation, mapped), 4.8, 4.2)),
+    }
+
+
+def _in_both(word: Word) -> int:
+    return min(word.source_count, word.target_count)
+
+
+def _draw(plot: Callable[..., object], width: float, height: float) -> str:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    # Text stays text, for the browser to set: it has fonts for scripts that matplotlib lacks.
+    settings = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "report",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
+    out = io.BytesIO()
+    with style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(width, height), layout="constrained")
+        plot(ax=figure.add_subplot())
+        figure.savefig(
+            out, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        )
+    return "data:image/svg+xml;base64," + base64.b64encode(out.getvalue()).decode()

@@ -1,0 +1,182 @@
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from stiefel_da import StiefelClassifier, TextAdapter, mmd
+from stiefel_da._demo._corpus import reviews
+from stiefel_da._text._tokens import terms, tokens
+
+
+def test_it_is_the_classifier_on_tf_idf(adapter, corpus):
+    rows = TfidfVectorizer(analyzer=terms, sublinear_tf=True, min_df=3).fit_transform(
+        corpus.source + corpus.target
+    )
+    peer = StiefelClassifier(random_state=0).fit(
+        rows, corpus.source_labels * 2, sample_domain=np.repeat([0, -1], 200)
+    )
+    np.testing.assert_allclose(
+        adapter.predict_proba(corpus.target), peer.predict_proba(rows[200:]), atol=1e-3
+    )
+    comparison = adapter.compare(corpus.target, corpus.target_labels)
+    assert comparison.adapted == peer.score(rows[200:], corpus.target_labels)
+    unadapted = peer.predict_unadapted(rows[200:])
+    assert comparison.unadapted == np.mean(unadapted == corpus.target_labels)
+    assert adapter.explain().n_changed == np.sum(unadapted != peer.predict(rows[200:]))
+    assert comparison.adapted > comparison.unadapted
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "source_things", "target_things"),
+    [
+        (["很好", "非常满意"], ["不好", "很失望"], ["这本书", "故事"], ["耳机", "电池"]),
+        (["良いです", "最高"], ["良くない", "最悪"], ["この本は", "物語は"], ["電池は", "音は"]),
+        ([" is good", " will last"], [" is not good", " will never last"], ["book"], ["pan"]),
+    ],
+    ids=["Chinese", "Japanese", "negations"],
+)
+def test_languages(good, bad, source_things, target_things):
+    rng = random.Random(0)
+    labels = [1, -1] * 30
+
+    def texts(things):
+        return [rng.choice(things) + rng.choice(good if label > 0 else bad) for label in labels]
+
+    fitted = TextAdapter(random_state=0).fit(texts(source_things), labels, texts(target_things))
+    assert fitted.predict(texts(target_things)).tolist() == labels
+    word = target_things[0][:2] if target_things != ["pan"] else "pan"
+    assert fitted.explain().word(word).target_count > 0
+
+
+def test_three_classes_split_into_their_words():
+    things = {"fruit": "apple pear", "tool": "hammer saw", "pet": "cat dog"}
+    labels = list(things) * 20
+    source = [f"my {things[label]}" for label in labels]
+    target = [f"your {things[label]} here" for label in labels]
+    fitted = TextAdapter(random_state=0).fit(source, labels, target)
+    example = fitted.explain_text("A hammer, a saw, a dog")
+    assert (example.label, example.runner_up) == ("tool", "pet")
+    _, pet, tool = np.log(fitted.predict_proba([example.text])[0])
+    assert sum(share for _, share in example.pieces) + example.baseline == pytest.approx(tool - pet)
+
+
+def test_pandas_columns_with_gaps(adapter, corpus):
+    source = pd.DataFrame({"text": corpus.source, "label": corpus.source_labels})
+    gaps = pd.DataFrame({"text": [None, "stray", "  "], "label": ["positive", None, "negative"]})
+    source = pd.concat([gaps, source]).convert_dtypes()
+    target = pd.Series([np.nan, *corpus.target])
+    with pytest.warns(UserWarning, match="Left out 3 source documents"):
+        fitted = TextAdapter(random_state=0).fit(source.text, source.label, target)
+    np.testing.assert_array_equal(
+        fitted.predict_proba(target)[1:], adapter.predict_proba(corpus.target)
+    )
+    example = fitted.explain().examples["confident"][0]
+    assert example.text == target[example.index]
+    assert fitted.predict([]).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("source", "labels", "target", "message"),
+    [
+        (["a", "b"], ["x", "x"], ["c", "d"], "only one class, 'x'"),
+        (["a", "b"], ["x"], ["c", "d"], "source_labels has length 1"),
+        (["a", "b"], [None, ""], ["c", "d"], "no row with both"),
+        (["a", "b"], ["x", 1], ["c", "d"], "all strings or all numbers"),
+        (["a", "b"], ["x", "y"], "cd", "target_texts must be a list"),
+        (pd.DataFrame({"text": ["a"]}), ["x"], ["c", "d"], "one column of a table"),
+        (["a", 5], ["x", "y"], ["c", "d"], r"source_texts\[1\] is of type int"),
+        (["a", "b"], ["x", "y"], ["c", ""], "target needs at least 2"),
+        (["!", "?"], ["x", "y"], ["...", "-"], "fewer than 2 words"),
+        (["a"] * 30, list(range(30)), ["c", "d"], "30 classes"),
+        (["a"] * 2004, list(range(501)) * 4, ["c", "d"], "limit is 500"),
+    ],
+)
+def test_bad_input(source, labels, target, message):
+    with pytest.raises(ValueError, match=message):
+        TextAdapter().fit(source, labels, target)
+
+
+def test_misuse_after_and_before_fit(adapter):
+    with pytest.raises(NotFittedError):
+        TextAdapter().explain()
+    with pytest.raises(ValueError, match="must be a list"):
+        adapter.predict("one text")
+    with pytest.raises(ValueError, match="'neutral' are not among the classes"):
+        adapter.compare(["a", "b"], ["neutral", None])
+    with pytest.raises(ValueError, match="No text has a label"):
+        adapter.compare(["a"], [None])
+
+
+def test_the_smallest_corpus_is_explained():
+    fitted = TextAdapter().fit(["good", "bad"], [True, False], ["good pan", "bad pan"])
+    assert fitted.predict(["good", "bad"]).tolist() == [True, False]
+    assert fitted.explain().distances is None
+    assert fitted.explain().most_rotated() == []
+
+
+def test_examples_add_up_to_their_predictions(adapter, corpus):
+    examples = adapter.explain().examples
+    confidence = adapter.predict_proba(corpus.target).max(axis=1)
+    assert examples["confident"][0].confidence == pytest.approx(confidence.max())
+    assert examples["doubtful"][0].confidence == pytest.approx(confidence.min())
+    assert {example.label for example in examples["confident"]} == {"positive", "negative"}
+    assert {example.label == example.unadapted_label for example in examples["changed"]} == {False}
+    for example in examples["doubtful"] + examples["changed"]:
+        assert example.text == corpus.target[example.index]
+        lead = sum(share for _, share in example.pieces) + example.baseline
+        assert lead == pytest.approx(logit(confidence[example.index]))
+
+
+def test_any_word_can_be_looked_up(corpus):
+    fitted = TextAdapter().fit(corpus.source, corpus.source_labels, [*corpus.target, "Zebra!"])
+    found = fitted.explain()
+    word = found.word(" Comfortable ")
+    assert word.source_count == sum("comfortable" in tokens(text) for text in corpus.source)
+    assert word.target_count == sum("comfortable" in tokens(text) for text in corpus.target)
+    assert word.angle == found.rotation.angles[found.rotation.words.index("comfortable")]
+    assert str(found.word("zebra")).endswith("0 source and 1 target documents; too rare to measure")
+    assert found.word("unicorn").target_count == 0
+    assert "function word" in found.word("the").finding
+    assert found.most_rotated(1)[0].angle == found.rotation.angles.max()
+    assert found.least_rotated(1)[0].angle == found.rotation.angles.min()
+    with pytest.raises(ValueError, match="one at a time"):
+        found.word("two words")
+
+
+def test_target_only_words_vote_for_their_class(adapter, corpus):
+    learned = adapter.explain().target_only_words[:10]
+    assert len(learned) == 10
+    for change in learned:
+        assert change.before == change.source_count == 0 < change.after
+        labels = [
+            label
+            for text, label in zip(corpus.target, corpus.target_labels, strict=True)
+            if change.word in terms(text)
+        ]
+        assert len(labels) == change.target_count
+        assert labels.count(change.label) > len(labels) / 2
+
+
+def test_distances(adapter):
+    found = adapter.explain()
+    assert found.distances.before == pytest.approx(
+        mmd(found.rotation.source, found.rotation.target)
+    )
+    assert 0 < found.distances.after < found.distances.plain
+
+
+def test_the_closest_source_comes_first(corpus):
+    near, near_labels = zip(*reviews("headphones", 300)[200:], strict=True)
+    fitted = TextAdapter(random_state=0).fit(
+        [*corpus.source, *near, "Only one"],
+        [*corpus.source_labels, *near_labels, "positive"],
+        corpus.target,
+        source_names=["hotels"] * 200 + ["more headphones"] * 100 + ["single"],
+    )
+    by_source = fitted.explain().distances.by_source
+    assert list(by_source) == ["more headphones", "hotels"]
+    assert abs(by_source["more headphones"]) < by_source["hotels"] / 10

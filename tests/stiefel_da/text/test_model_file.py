@@ -1,0 +1,109 @@
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stiefel_da import TextAdapter, write_report
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def saved(adapter, tmp_path):
+    adapter.save(tmp_path / "model.npz")
+    return tmp_path / "model.npz"
+
+
+def rewrite(path, **changes):
+    with np.load(path) as file:
+        arrays = {**file, **changes}
+    np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def test_a_loaded_model_predicts_and_explains_the_same(adapter, corpus, saved, tmp_path):
+    loaded = TextAdapter.load(saved)
+    np.testing.assert_array_equal(
+        loaded.predict_proba(corpus.target), adapter.predict_proba(corpus.target)
+    )
+    assert loaded.explain() == replace(adapter.explain(), examples={})
+    assert loaded.explain_text(corpus.target[0]) == adapter.explain_text(corpus.target[0])
+    write_report(loaded.explain(), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f">{adapter.explain().most_rotated(1)[0].word}</td>" in page
+
+
+def test_it_holds_no_pickle_and_no_document(corpus, saved):
+    with np.load(saved, allow_pickle=False) as file:
+        content = b"".join(file[name].tobytes() for name in file).lower()
+    assert not any(text[:25].lower().encode() in content for text in corpus.source + corpus.target)
+
+
+@pytest.mark.parametrize("labels", [[1, -1], [True, False], ["1", "é\n"]])
+def test_labels_keep_their_type(labels, tmp_path):
+    texts = ["good", "bad"] * 3
+    TextAdapter().fit(texts, labels * 3, texts).save(tmp_path / "any name")
+    assert repr(TextAdapter.load(tmp_path / "any name").predict(texts[:2]).tolist()) == repr(labels)
+
+
+def test_version_1_still_opens():
+    """Never regenerate these two files: they stand for the models that users have saved."""
+    expected = json.loads((FIXTURES / "model-v1.json").read_text(encoding="utf-8"))
+    model = TextAdapter.load(FIXTURES / "model-v1.npz")
+    assert model.predict(expected["texts"]).tolist() == expected["classes"]
+    np.testing.assert_allclose(model.predict_proba(expected["texts"]), expected["probabilities"])
+    assert model.explain().most_rotated(1)[0].word == expected["most_rotated"]
+    assert model.teaching_.used
+
+
+def test_a_newer_version_says_to_upgrade(saved):
+    rewrite(saved, format_version=2, weights=None)
+    with pytest.raises(ValueError, match="version 2.*Upgrade"):
+        TextAdapter.load(saved)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"format_version": None},
+        {"format_version": 0},
+        {"weights": None},
+        {"idf": np.ones(3)},
+        {"offsets": np.array([np.nan, 0])},
+        {"findings": np.zeros(3, np.uint8)},
+    ],
+    ids=lambda changes: next(iter(changes)),
+)
+def test_wrong_contents(saved, changes):
+    rewrite(saved, **changes)
+    with pytest.raises(ValueError, match="model.npz is damaged"):
+        TextAdapter.load(saved)
+
+
+def test_a_pickle_inside_is_not_run(saved, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    rewrite(saved, classes=np.array([Trap()]))
+    with pytest.raises(ValueError, match="damaged"):
+        TextAdapter.load(saved)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_damaged_bytes_are_refused_or_harmless(adapter, corpus, saved):
+    whole, rng = saved.read_bytes(), random.Random(0)
+    expected = adapter.predict_proba(corpus.target[:20])
+    refused = 0
+    for cut in [0, *rng.sample(range(len(whole)), 20)]:
+        for content in whole[:cut], whole[:cut] + bytes([whole[cut] ^ 1]) + whole[cut + 1 :]:
+            saved.write_bytes(content)
+            try:
+                loaded = TextAdapter.load(saved)
+            except ValueError as error:
+                refused += "damaged" in str(error)
+            else:
+                np.testing.assert_array_equal(loaded.predict_proba(corpus.target[:20]), expected)
+    assert refused >= 38
