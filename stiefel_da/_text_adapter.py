@@ -174,15 +174,18 @@ class TextAdapter(BaseEstimator):
         check_is_fitted(self)
         return self._model.vocabulary.transform(as_texts(texts, "texts"))
 
-    def predict(self, texts: Iterable[str]) -> np.ndarray:
-        """Each text's class. A text with no known word gets the class that the model leans to."""
-        rows = self._rows(texts)
-        return self.classes_[self._model.adapted.best(rows)]
+    def predict(self, texts: Iterable[str], *, adapted: bool = True) -> np.ndarray:
+        """Each text's class. A text with no known word gets the class that the model leans to.
 
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
+        With `adapted=False` the answer is that of the source alone, for when adapting hurt.
+        """
+        best = self.predict_proba(texts, adapted=adapted).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, texts: Iterable[str], *, adapted: bool = True) -> np.ndarray:
         """Each text's probabilities, in the order of `classes_`."""
         rows = self._rows(texts)
-        return self._model.probabilities(rows)
+        return (self._model.adapted if adapted else self._model.unadapted).probabilities(rows)
 
     def compare(self, texts: Iterable[str], labels: Iterable[Any]) -> Comparison:
         """Say whether adapting helped, from those of the texts that have a label."""

@@ -99,10 +99,18 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--out", type=Path, metavar="FILE", help="the CSV to write (default: standard output)"
     )
+    predict.add_argument(
+        "--unadapted",
+        dest="adapted",
+        action="store_false",
+        help="use the model of the source alone, if adapting hurt",
+    )
     _add_reading_options(predict, ["text"])
     predict.set_defaults(
         label_column=[],
-        run=lambda given: _commands.predict(given.model, given.file, given.out, _options(given)),
+        run=lambda given: _commands.predict(
+            given.model, given.file, given.out, _options(given), given.adapted
+        ),
     )
     return parser
 

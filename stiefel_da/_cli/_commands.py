@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -81,7 +82,7 @@ def adapt(
     print(f"Wrote {', '.join(_OUTPUTS)} into {out}. Open {out / 'report.html'} in a browser.")
 
 
-def predict(model: Path, file: Path, out: Path | None, options: ReadOptions) -> None:
+def predict(model: Path, file: Path, out: Path | None, options: ReadOptions, adapted: bool) -> None:
     """Label a file with a saved model."""
     if out is not None:
         check_outputs([out], [model, file])
@@ -89,7 +90,8 @@ def predict(model: Path, file: Path, out: Path | None, options: ReadOptions) -> 
             raise ValueError(f"{out} would hold CSV, whatever its name says. End --out in .csv.")
     adapter = TextAdapter.load(model)
     documents = read_target(file, options)
-    predictions = _predictions(adapter, documents)
+    _progress(f"Predicting {counted(len(documents.table.rows), 'row')}")
+    predictions = _predictions(adapter, documents, adapted)
     table = predictions_csv(documents.table, predictions)
 
     count = sum(map(bool, predictions))
@@ -105,17 +107,31 @@ def predict(model: Path, file: Path, out: Path | None, options: ReadOptions) -> 
         print(*summary, f"Wrote {out}.", sep="\n")
 
 
-def _predictions(adapter: TextAdapter, documents: Documents) -> list[tuple[object, float] | None]:
+def _predictions(
+    adapter: TextAdapter, documents: Documents, adapted: bool = True
+) -> list[tuple[object, float] | None]:
     """Each row's class and confidence, or None where it has no text."""
+
+    def predict(texts: list[str]) -> list[tuple[object, float]]:
+        probabilities = adapter.predict_proba(texts, adapted=adapted)
+        classes = adapter.classes_[probabilities.argmax(axis=1)]
+        return list(zip(classes.tolist(), probabilities.max(axis=1).tolist(), strict=True))
+
     texts = documents.texts
     found: list[tuple[object, float]] = []
     with tqdm(desc="Predicting", total=len(texts), unit=" rows", leave=False, disable=None) as bar:
         for start in range(0, len(texts), _CHUNK):
-            probabilities = adapter.predict_proba(texts[start : start + _CHUNK])
-            classes = adapter.classes_[probabilities.argmax(axis=1)]
-            found += zip(classes.tolist(), probabilities.max(axis=1).tolist(), strict=True)
-            bar.update(len(classes))
-    return [answer if text.strip() else None for text, answer in zip(texts, found, strict=True)]
+            found += predict(texts[start : start + _CHUNK])
+            bar.update(len(found) - start)
+    answers = [answer if text.strip() else None for text, answer in zip(texts, found, strict=True)]
+    [blank] = predict([""])
+    if unknown := answers.count(blank):
+        warnings.warn(
+            f"{documents.table.path} has {counted(unknown, 'row')} with no word that the model "
+            f"knows. The prediction there, {blank[0]!r}, is only the class that it leans to.",
+            stacklevel=2,
+        )
+    return answers
 
 
 def _for_excel(table: str) -> bytes:
@@ -141,7 +157,10 @@ def _findings(explanation: Explanation, comparison: Comparison | None) -> list[s
     if comparison is None:
         return [*lines, "To learn whether adapting helped, label a few hundred target rows."]
     rows = counted(comparison.n_labelled, "labelled target row")
-    return [*lines, f"On {rows}: {comparison}.", f"Verdict: {comparison.verdict}."]
+    lines += [f"On {rows}: {comparison}.", f"Verdict: {comparison.verdict}."]
+    if comparison.verdict == "adapting hurt":
+        lines.append("For the source's own predictions: stiefel-da predict MODEL FILE --unadapted")
+    return lines
 
 
 def _progress(step: str) -> None:

@@ -67,7 +67,7 @@ def explain_document(model: WordModel, text: str, index: int = 0) -> Example:
     return Example(
         index=index,
         label=classes[first],
-        confidence=float(model.probabilities(row)[0, first]),
+        confidence=float(model.adapted.probabilities(row)[0, first]),
         runner_up=classes[second],
         unadapted_label=classes[model.unadapted.best(row)[0]],
         pieces=[piece for piece in [*pieces, (text[done:], 0.0)] if piece[0]],
@@ -81,7 +81,7 @@ def choose_examples(
     """Confident documents, doubtful ones, and ones whose class adapting changed."""
     known = np.flatnonzero(np.diff(rows.indptr))
     distinct = np.array(sorted({texts[index]: index for index in known[::-1]}.values()), int)
-    confidence = model.probabilities(rows).max(axis=1)
+    confidence = model.adapted.probabilities(rows).max(axis=1)
     labels = model.adapted.best(rows)
     surest_first = distinct[np.argsort(-confidence[distinct], kind="stable")]
 

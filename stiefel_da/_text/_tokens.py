@@ -19,6 +19,7 @@ _UNSPACED = (
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001faff"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _ASCII_TOKENS = re.compile("[a-z0-9]+(?:'[a-z0-9]+)*").findall
+_MARKUP = re.compile(r"&(?:quot|amp|lt|gt|nbsp|apos|#\d{1,6});|<br ?/?>")
 
 
 @functools.cache
@@ -36,12 +37,18 @@ def normalize(token: str) -> str:
     return unicodedata.normalize("NFKC", token).lower().replace("\u2019", "'")
 
 
+def _without_markup(text: str) -> str:
+    """Blank out what web pages leave in reviews, keeping every word in its place."""
+    return _MARKUP.sub(lambda match: " " * len(match[0]), text)
+
+
 def tokens(text: str) -> list[str]:
     """The text's tokens, normalised.
 
     >>> tokens("Don’t buy: TRÈS cher, 不好")
     ["don't", 'buy', 'très', 'cher', '不', '好']
     """
+    text = _without_markup(text)
     if text.isascii():  # The same tokens, several times faster.
         return _ASCII_TOKENS(text.lower())
     return list(map(normalize, _token_pattern().findall(text)))
@@ -49,7 +56,7 @@ def tokens(text: str) -> list[str]:
 
 def spans(text: str) -> list[tuple[int, int]]:
     """Where each of `tokens(text)` stands in the text."""
-    return [match.span() for match in _token_pattern().finditer(text)]
+    return [match.span() for match in _token_pattern().finditer(_without_markup(text))]
 
 
 def pairs(sequence: list[str]) -> list[str]:

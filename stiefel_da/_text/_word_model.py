@@ -25,6 +25,9 @@ class Linear:
     def scores(self, rows: sparse.csr_array) -> np.ndarray:
         return rows @ self.weights.T + self.offsets
 
+    def probabilities(self, rows: sparse.csr_array) -> np.ndarray:
+        return softmax(self.scores(rows), axis=1)
+
     def best(self, rows: sparse.csr_array) -> np.ndarray:
         """Each row's predicted class, by position."""
         return self.scores(rows).argmax(axis=1)
@@ -38,10 +41,3 @@ class WordModel:
     classes: np.ndarray
     adapted: Linear
     unadapted: Linear
-
-    def probabilities(self, rows: sparse.csr_array) -> np.ndarray:
-        return (
-            softmax(self.adapted.scores(rows), axis=1)
-            if rows.shape[0]
-            else np.empty((0, len(self.classes)))
-        )

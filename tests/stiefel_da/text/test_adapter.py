@@ -25,6 +25,7 @@ def test_it_is_the_classifier_on_tf_idf(adapter, corpus):
     comparison = adapter.compare(corpus.target, corpus.target_labels)
     assert comparison.adapted == peer.score(rows[200:], corpus.target_labels)
     unadapted = peer.predict_unadapted(rows[200:])
+    np.testing.assert_array_equal(adapter.predict(corpus.target, adapted=False), unadapted)
     assert comparison.unadapted == np.mean(unadapted == corpus.target_labels)
     assert adapter.explain().n_changed == np.sum(unadapted != peer.predict(rows[200:]))
     assert comparison.adapted > comparison.unadapted

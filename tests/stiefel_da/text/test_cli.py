@@ -65,6 +65,19 @@ def test_adapt_then_predict(run, adapter, corpus, source, target, tmp_path):
     assert (tmp_path / "again.csv").read_bytes() == written
     assert run("predict", out / "model.npz", target).out.encode("utf-8-sig") == written
 
+    run("predict", out / "model.npz", target, "--out", tmp_path / "plain.csv", "--unadapted")
+    accuracy = sum(row[1] == row[2] for row in read(tmp_path / "plain.csv")) / len(rows)
+    assert f"with adapting, {accuracy:.1%} without" in done.out
+
+
+def test_predict_warns_of_texts_that_it_cannot_read(run, adapter, write_csv, tmp_path):
+    adapter.save(tmp_path / "model.npz")
+    file = write_csv("new.csv", ["text"], ["Очень плохо"], ["A waste of money"], [""], ["???"])
+    assert (
+        "2 rows with no word that the model knows"
+        in run("predict", tmp_path / "model.npz", file).err
+    )
+
 
 def test_target_labels_are_never_learned_from(run, adapter, corpus, source, write_csv, tmp_path):
     labels = ["Negative ", "negative", "NEGATIVE", "neutral"] + [""] * 196

@@ -82,11 +82,11 @@ def test_the_saved_model_needs_no_teacher(task, tmp_path):
     taught.save(tmp_path / "model.npz")
     script = f"""
 import sys
-sys.modules.update(torch=None, sentence_transformers=None)
 from stiefel_da import TextAdapter, write_report
 model = TextAdapter.load("model.npz")
 write_report(model.explain(), "report.html")
 print(*model.predict({task[2][0][:20]}))
+assert not {{"torch", "sentence_transformers"}} & set(sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed.split() == taught.predict(task[2][0][:20]).tolist()

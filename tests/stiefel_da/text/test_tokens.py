@@ -15,6 +15,7 @@ from stiefel_da._text._vocabulary import choose_vocabulary, count_all
     [
         ("Not good, never 5 stars", ["not", "good", "never", "5", "stars"]),
         ("It isn’t 'fine'_ok", ["it", "isn't", "fine", "ok"]),
+        ("A &quot;deal&quot;<br />R&D;", ["a", "deal", "r", "d"]),
         ("Très\u00a0CHER", ["très", "cher"]),
         ("Очень плохо", ["очень", "плохо"]),
         ("बहुत अच्छा", ["बहुत", "अच्छा"]),
