@@ -47,7 +47,7 @@ def count_rows(batch: Batch) -> int:
 
 
 def is_finite(tree: Any) -> bool:
-    return all(_is_finite(_values(part)) for part in leaves(tree))
+    return all(map(_is_finite, map(_values, leaves(tree))))
 
 
 def fingerprint(batch: Batch) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from pymanopt.manifolds import Grassmann, Sphere, Stiefel
+from pymanopt import manifolds
 from scipy import sparse
 
 from ._geometry import Geometry, as_tangent_vector
@@ -14,6 +14,16 @@ from ._trees import Point, TangentVector, leaves
 
 _SHORT_MOVE = 1e-3
 _POWER_STEPS = 4
+_BOUNDED = (
+    manifolds.ComplexCircle,
+    manifolds.ComplexGrassmann,
+    manifolds.Grassmann,
+    manifolds.Oblique,
+    manifolds.SpecialOrthogonalGroup,
+    manifolds.Sphere,
+    manifolds.Stiefel,
+    manifolds.UnitaryGroup,
+)
 
 
 class Probe(NamedTuple):
@@ -62,13 +72,17 @@ def measure(probe: Probe) -> tuple[float, float] | None:
     if reach > 0.5:
         # The start may lie where the cost happens to be straight, so look as far as a step goes.
         curvature = max(curvature, secant(-here, reach)[0])
-    is_bounded = all(isinstance(f, Stiefel | Grassmann | Sphere) for f in geometry.factors)
+    is_bounded = all(isinstance(factor, _BOUNDED) for factor in geometry.factors)
     if not is_noisy and (reach < 0.1 or not is_bounded):
         # Steps that suit the gradient's direction can be unstable along a steeper one. That does
         # harm near an optimum, or where nothing bounds the point. Power iteration finds it.
         for _ in range(_POWER_STEPS):
             steepest, direction = secant(direction, _SHORT_MOVE)
-        curvature = max(curvature, steepest * (0.8 if is_bounded else 1.5))
+        curvature = max(curvature, steepest * (1.0 if is_bounded else 1.5))
+    if is_bounded:
+        # A step of 2/L should go at most a third of the point's length: beyond that the manifold
+        # itself has turned, and the measurement says little.
+        return max(curvature, 6 * norm / size), norm
     # A linear cost has no curvature. Let the first step be about as long as the point is.
     return (curvature if curvature * size > 1e-9 * norm else norm / size), norm
 
@@ -91,7 +105,7 @@ def compressed_probe(
     values, vectors = np.linalg.eigh(gram)
     short = vectors * np.sqrt(np.maximum(values, 0))
     short_rows, point = scale * short[:count], short[count:].T
-    manifold = Stiefel(*point.shape)
+    manifold = manifolds.Stiefel(*point.shape)
     return Probe(
         Geometry(manifold, retraction),
         point,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import autograd
 import pymanopt
 from pymanopt.manifolds.manifold import Manifold
 
@@ -63,6 +64,9 @@ class StochasticProblem(pymanopt.Problem):
                 )
         self._decorate_cost = backend(manifold)
         self._decorate_gradient = pymanopt.function.numpy(manifold)
+        self._by_autograd = (
+            autograd.grad(finite(cost)) if backend is pymanopt.function.autograd else None
+        )
         self._source = as_source(data)
         super().__init__(manifold, **self._functions(cost, self._source.evaluation))
 
@@ -80,10 +84,21 @@ class StochasticProblem(pymanopt.Problem):
         Raises:
             FloatingPointError: If differentiating meets a cost that is NaN or infinite.
         """
-        restricted = self._restricted(finite(self._batch_cost), batch)
+        gradient = self._raw_gradient(point, batch)
         if "riemannian_gradient" in self._batch_gradients:
-            return as_tangent_vector(self.manifold, point, restricted.riemannian_gradient(point))
-        return to_riemannian(self.manifold, point, restricted.euclidean_gradient(point))
+            return as_tangent_vector(self.manifold, point, gradient)
+        return to_riemannian(self.manifold, point, gradient)
+
+    def _raw_gradient(self, point: Point, batch: Batch) -> Any:
+        """The gradient that the user gave, or else the Euclidean one."""
+        name, given = next(iter(self._batch_gradients.items()), ("euclidean_gradient", None))
+        # Pymanopt's wrappers take longer than a small step, and one array does not need them.
+        if self.manifold.point_layout == 1:
+            if given:
+                return given(point, batch)
+            if self._by_autograd:
+                return self._by_autograd(point, batch).conj()
+        return getattr(self._restricted(finite(self._batch_cost), batch), name)(point)
 
     def _tangent_gradient(self, point: Point) -> TangentVector:
         if "riemannian_gradient" in self._batch_gradients:

@@ -47,8 +47,7 @@ class ProjectionProblem(StochasticProblem):
         self._shape = stiefel_shape(manifold)
         self._loss = loss
         self._loss_gradient = loss_gradient or autograd.grad(finite(loss))
-        gradient = self._gradient_on if loss_gradient else None
-        super().__init__(manifold, self._cost_on, data, euclidean_gradient=gradient)
+        super().__init__(manifold, self._cost_on, data, euclidean_gradient=self._gradient_on)
         rows, *_ = (self._unpack(batch)[0] for batch in self._source.evaluation)
         self._is_sparse = sparse.issparse(rows)
         self._dtype = np.float32 if rows.dtype == np.float32 else np.float64

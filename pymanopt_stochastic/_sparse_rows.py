@@ -9,28 +9,22 @@ from . import _kernels
 
 
 class SparseRows:
-    """B: the chosen rows of a matrix, or all of them, with their entries in order of word."""
+    """B: the chosen rows of a matrix, or all of them."""
 
     def __init__(self, matrix: Any, chosen: np.ndarray | None = None) -> None:
         if getattr(matrix, "format", None) != "csr":
             matrix = sparse.csr_array(matrix)
         if chosen is None:
             chosen = np.arange(matrix.shape[0])
-        self._count = len(chosen)
         self._entries = _kernels.gather(matrix.indptr, matrix.indices, matrix.data, chosen)
-        self._entries[0].sort()
 
     def times(self, tall: np.ndarray) -> np.ndarray:
         """``B @ tall``."""
-        product = np.zeros((self._count, tall.shape[1]))
-        _kernels.multiply(*self._entries, tall, product)
-        return product
+        return _kernels.multiply(*self._entries, tall)
 
     def gram_times(self, short: np.ndarray) -> np.ndarray:
         """``B @ B.T @ short``."""
-        product = np.zeros(short.shape)
-        _kernels.multiply_gram(*self._entries, short, product)
-        return product
+        return _kernels.multiply_gram(*self._entries, short)
 
     def add_transposed(self, short: np.ndarray, out: np.ndarray) -> None:
         """``out += B.T @ short``."""

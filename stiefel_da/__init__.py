@@ -3,19 +3,16 @@
 from ._classifier import StiefelClassifier
 from ._explain._explanation import Explanation
 from ._explain._plots import plot_word_map, plot_word_pair
-from ._explain._rotation import Rotation, word_rotation
+from ._explain._rotation import word_rotation
 from ._mmd import mmd
 from ._objective import AdaptationProblem
 from ._projection import StiefelProjection
 from ._report._render import write_report
-from ._text._comparison import Comparison
 from ._text_adapter import TextAdapter
 
 __all__ = [
     "AdaptationProblem",
-    "Comparison",
     "Explanation",
-    "Rotation",
     "StiefelClassifier",
     "StiefelProjection",
     "TextAdapter",

@@ -1,0 +1,37 @@
+"""Every speed figure in the docs. Peers run in the same process, on the same machine.
+
+    python benchmarks/speed [--data FOLDER] [PART ...]
+
+It needs the `peers` extra, and an otherwise idle machine.
+"""
+
+import argparse
+from pathlib import Path
+
+import convergence
+import fits
+import solvers
+import steps
+
+if __name__ == "__main__":
+    parts = {
+        "step": steps.step,
+        "vocabulary": lambda: steps.vocabulary(arguments.out / "step-time.png"),
+        "convergence": lambda: convergence.convergence(arguments.data),
+        "amazon": lambda: fits.amazon(arguments.data),
+        "growth": fits.growth,
+        "million": fits.million,
+        "solvers": solvers.solvers,
+        "endings": solvers.endings,
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
+    parser.add_argument("--data", type=Path, help="a folder with the Amazon reviews")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="where the plot goes")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    for name in arguments.parts or parts:
+        parts[name]()

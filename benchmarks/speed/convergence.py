@@ -1,0 +1,118 @@
+"""Time to near the optimum of the paper's cost, on books to electronics with bigrams."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from pymanopt.optimizers import ConjugateGradient
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from threadpoolctl import threadpool_limits
+from timing import THREAD_COUNTS, at_best_thread_count, show_table
+
+from pymanopt_stochastic import Progress, StochasticGradientDescent
+from stiefel_da import AdaptationProblem, StiefelProjection
+from stiefel_da.datasets import load_amazon
+
+WIDTH, BATCH_SIZE = 100, 64
+GEOOPT_RATES = (3.0, 10.0, 30.0)
+GOALS = (0.95, 0.99)
+
+
+class Trace:
+    """A run's all-pairs cost against its time. The time to find that cost is left out."""
+
+    def __init__(self, problem: AdaptationProblem, enough: float, budget: float) -> None:
+        self.problem, self.enough, self.budget = problem, enough, budget
+        self.points: list[tuple[float, float]] = []
+        self.began, self.next_step = time.perf_counter(), 10.0
+
+    def look(self, step: int, point: Callable[[], np.ndarray]) -> bool:
+        """Look after steps that lie 15% apart, and say whether to stop."""
+        if step < self.next_step:
+            return False
+        now, self.next_step = time.perf_counter(), 1.15 * step
+        self.points.append((now - self.began, self.problem.cost(point())))
+        self.began += time.perf_counter() - now
+        return self.points[-1][1] <= self.enough or self.points[-1][0] > self.budget
+
+
+def ours(trace: Trace, start: np.ndarray) -> None:
+    def look(progress: Progress) -> bool:
+        return trace.look(progress.iteration, lambda: progress.point)
+
+    options = {"batch_size": BATCH_SIZE, "max_iterations": 10**6, "seed": 0, "verbosity": 0}
+    optimizer = StochasticGradientDescent(retraction="cayley", callback=look, **options)
+    optimizer.run(trace.problem, initial_point=start)
+
+
+def conjugate_gradient(trace: Trace, start: np.ndarray) -> None:
+    optimizer = ConjugateGradient(max_iterations=18, verbosity=0, log_verbosity=1)
+    began = time.time()
+    log = optimizer.run(trace.problem, initial_point=start).log["iterations"]
+    trace.points = [(t - began, cost) for t, cost in zip(log["time"], log["cost"], strict=True)]
+
+
+def geoopt_sgd(trace: Trace, start: np.ndarray, rate: float) -> None:
+    """On our batches and our hand-derived gradient, with the rate decaying as ours does."""
+    import geoopt
+    import torch
+
+    problem, rng = trace.problem, np.random.default_rng(0)
+    parameter = geoopt.ManifoldParameter(torch.tensor(start), geoopt.EuclideanStiefel())
+    optimizer, half = geoopt.optim.RiemannianSGD([parameter], lr=rate), problem.sample.shape[0] // 2
+    step = 0
+    while True:
+        orders = rng.permutation(half), half + rng.permutation(half)
+        for first in range(0, half - 2 * BATCH_SIZE + 1, 2 * BATCH_SIZE):
+            batch = problem.sample[np.concatenate([o[first:][: 2 * BATCH_SIZE] for o in orders])]
+            slope = problem.loss_gradient(batch @ parameter.detach().numpy())
+            parameter.grad = torch.from_numpy(batch.T @ slope)
+            optimizer.param_groups[0]["lr"] = rate / (1 + step / 30)
+            optimizer.step()
+            step += 1
+            if trace.look(step, lambda: parameter.detach().numpy()):
+                return
+
+
+def convergence(folder: Path | None) -> None:
+    import torch  # noqa: F401 (so that the thread limits reach it)
+
+    texts = load_amazon("books", folder).data + load_amazon("electronics", folder).data
+    X = TfidfVectorizer(min_df=3, ngram_range=(1, 2), sublinear_tf=True).fit_transform(texts)
+    problem = AdaptationProblem(X[:2000], X[2000:], WIDTH)
+    start = np.linalg.qr(np.random.default_rng(0).standard_normal((X.shape[1], WIDTH)))[0]
+    fitted = StiefelProjection(random_state=0).fit(X, sample_domain=np.repeat([0, -1], 2000))
+    first = problem.cost(start)
+    enough = first + max(GOALS) * (fitted.cost_ - first)
+
+    def traced(solver: Callable[..., None], threads: int, budget: float, *options: float) -> list:
+        with threadpool_limits(threads):
+            trace = Trace(problem, enough, budget)
+            solver(trace, start, *options)
+        return trace.points
+
+    svd = TruncatedSVD(WIDTH, random_state=0)
+    most = max(THREAD_COUNTS)
+    runs = {
+        "ours": [traced(ours, most, 40)],
+        "conjugate gradient": [traced(conjugate_gradient, count, 0) for count in THREAD_COUNTS],
+        "geoopt SGD": [traced(geoopt_sgd, most, 30, rate) for rate in GEOOPT_RATES],
+        "TruncatedSVD": [
+            [(at_best_thread_count(lambda: svd.fit(X)), problem.cost(svd.components_.T))]
+        ],
+    }
+    lowest = min(fitted.cost_, *(c for traces in runs.values() for t in traces for _, c in t))
+
+    table = []
+    for name, traces in runs.items():
+        points = [(t, (first - cost) / (first - lowest)) for trace in traces for t, cost in trace]
+        row = {"solver": name}
+        for goal in GOALS:
+            reached = min((t for t, way in points if way >= goal), default=math.inf)
+            row[f"{goal:.0%}"] = reached if reached < math.inf else "not reached"
+        furthest, at = max((way, t) for t, way in points)
+        table.append(row | {"furthest": f"{furthest:.1%} at {at:.1f} s"})
+    show_table(f"Seconds to get part of the way to the optimum, {X.shape[1]:,} words", table)

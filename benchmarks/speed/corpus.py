@@ -1,0 +1,43 @@
+"""Synthetic documents of Zipf-distributed words."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+LENGTH = 100
+_BLOCK = 20_000
+
+
+def zipf_rows(rows: int, words: int, *, topics: int = 0, seed: int = 0) -> sparse.csr_array:
+    """Unit-length counts of 100 words each, drawn with probability proportional to 1 / rank.
+
+    With topics, each row shifts the ranks of half of its words by its topic's own offset, and
+    the second half of the rows draws from other topics than the first, in part.
+    """
+    rng = np.random.default_rng(seed)
+    cumulative = np.cumsum(1 / np.arange(1, words + 1))
+    offsets = np.random.default_rng(0).integers(words, size=topics)
+    blocks = []
+    for start in range(0, rows, _BLOCK):
+        count = min(_BLOCK, rows - start)
+        drawn = np.searchsorted(cumulative, rng.random((count, LENGTH)) * cumulative[-1])
+        if topics:
+            is_target = start + np.arange(count) >= rows // 2
+            topic = 2 * (rng.integers(3 * topics // 8, size=count) + is_target * (topics // 8))
+            topic += labels(rows)[start : start + count]
+            drawn[:, ::2] = (drawn[:, ::2] + offsets[topic, None]) % words
+        starts = np.arange(count + 1, dtype=np.int32) * LENGTH
+        entries = np.ones(drawn.size), drawn.ravel().astype(np.int32), starts
+        block = sparse.csr_array(entries, shape=(count, words))
+        block.sum_duplicates()
+        blocks.append(normalize(block))
+    return sparse.csr_array(sparse.vstack(blocks, format="csr"))
+
+
+def labels(rows: int) -> np.ndarray:
+    """Each row's class, which is the parity of its topic."""
+    return np.arange(rows) % 2
+
+
+def domains(rows: int) -> np.ndarray:
+    return np.where(np.arange(rows) < rows // 2, 0, -1)

@@ -1,0 +1,145 @@
+"""The time of one step, beside the peers' and against the size of the vocabulary."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+from corpus import zipf_rows
+from pymanopt.manifolds import Stiefel
+from timing import at_best_thread_count, show_table
+
+from pymanopt_stochastic import ProjectionProblem, StochasticGradientDescent
+from pymanopt_stochastic._factored_point import FactoredPoint
+
+WIDTH, RATE, DOCUMENTS = 100, 0.05, 2000
+CASES = [(2_000, 4, 20_000), (200_000, 4, 20_000), (200_000, 256, 1_000)]
+VOCABULARIES = [2_000, 20_000, 200_000, 1_000_000]
+
+
+class Timing(NamedTuple):
+    """Seconds for each step, and the part of that spent on folds."""
+
+    whole: float
+    folds: float
+
+
+def ours(words: int, rows: int, steps: int, retraction: str = "cayley") -> Timing:
+    """From the first step's end to the last one's, so the loop and its monitoring are included."""
+    problem = ProjectionProblem(
+        Stiefel(words, WIDTH),
+        lambda y: -np.sum(y**2) / len(y),
+        zipf_rows(DOCUMENTS, words),
+        loss_gradient=lambda y: -2 / len(y) * y,
+    )
+    marks, folds, fold = [], [], FactoredPoint.fold
+
+    def schedule(step: int) -> float:
+        if step in (1, steps + 1):
+            marks.append(time.perf_counter())
+        return RATE
+
+    def timed_fold(self: FactoredPoint, **options: bool) -> None:
+        began = time.perf_counter()
+        fold(self, **options)
+        folds.append(time.perf_counter() - began)
+
+    optimizer = StochasticGradientDescent(
+        schedule,
+        retraction=retraction,
+        batch_size=rows,
+        max_iterations=steps + 2,
+        seed=0,
+        verbosity=0,
+    )
+    with mock.patch.object(FactoredPoint, "fold", timed_fold):
+        optimizer.run(problem)
+    return Timing((marks[1] - marks[0]) / steps, sum(folds) / steps)
+
+
+def peer_steps(words: int, rows: int) -> dict[str, Callable[[], object]]:
+    """Each is handed its Euclidean gradient for free."""
+    import geoopt
+    import torch
+
+    manifold, batch = Stiefel(words, WIDTH), zipf_rows(rows, words)
+    point = manifold.random_point()
+    gradient = batch.T @ (-2 / rows * (batch @ point))
+    parameter = geoopt.ManifoldParameter(torch.tensor(point), geoopt.EuclideanStiefel())
+    optimizer, tensor = geoopt.optim.RiemannianSGD([parameter], lr=RATE), torch.tensor(gradient)
+
+    def geoopt_step() -> None:
+        parameter.grad = tensor
+        optimizer.step()
+
+    def dense_cayley() -> np.ndarray:
+        skew = RATE / 2 * (gradient @ point.T - point @ gradient.T)
+        return np.linalg.solve(np.eye(words) + skew, point - skew @ point)
+
+    peers = {
+        "Pymanopt": lambda: manifold.retraction(
+            point, -RATE * manifold.projection(point, gradient)
+        ),
+        "geoopt": geoopt_step,
+    }
+    return {**peers, "dense Cayley": dense_cayley} if words <= 2000 else peers
+
+
+def operations(retraction: str, rows: int, entries: float) -> float:
+    """The floating-point operations of a step without its folds, to leading order."""
+    low_rank = retraction != "qr" and 3 * rows <= WIDTH
+    q, k = WIDTH, 2 * rows if low_rank else WIDTH
+    sparse = 4 * entries * q + 4 * entries * k  # BU and U += ..., then BBᵀC.
+    factors = {"cayley": 6, "qr": 7.3, "polar": 17}[retraction] * k**3 + 4 * rows * k**2
+    square = 8 * k * q**2 + 8 * q * k**2 if low_rank else 4 * q**3 + 4 * rows * q**2
+    return sparse + 2 * rows * q**2 + factors + square
+
+
+def blas_rate() -> float:
+    """Operations a second in a large matrix product, on the one thread that our step uses."""
+    matrix = np.random.default_rng(0).random((1000, 1000))
+    return 2e9 / at_best_thread_count(lambda: matrix @ matrix, counts=[1])
+
+
+def step() -> None:
+    rate, times, ratios, arithmetic = blas_rate(), [], [], []
+    ours(2_000, 4, 1000)  # Compiles the kernels.
+    for words, rows, steps in CASES:
+        peers = {name: at_best_thread_count(f) for name, f in peer_steps(words, rows).items()}
+        mine = {name: ours(words, rows, steps, name).whole for name in ("cayley", "qr", "polar")}
+        case, entries = {"words": words, "rows": rows}, zipf_rows(500, words).nnz / 500 * rows
+        times.append(case | {name: 1e3 * value for name, value in (mine | peers).items()})
+        ratios.append(case | {name: value / mine["cayley"] for name, value in peers.items()})
+        arithmetic.append(
+            case | {name: t * rate / operations(name, rows, entries) for name, t in mine.items()}
+        )
+    show_table("Milliseconds for a step", times)
+    show_table("How many times faster our Cayley step is", ratios)
+    show_table(f"Our steps over their arithmetic at {rate / 1e9:.0f} GFLOP/s", arithmetic)
+
+
+def vocabulary(plot: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    ours(2_000, 4, 1000)
+    table = []
+    for words in VOCABULARIES:
+        whole, folds = ours(words, 4, 20_000)
+        table.append(
+            {"words": words, "with folds": 1e3 * whole, "folds apart": 1e3 * (whole - folds)}
+        )
+        if words <= 200_000:
+            table[-1] |= {n: 1e3 * at_best_thread_count(f) for n, f in peer_steps(words, 4).items()}
+    show_table("Milliseconds for a 4-row step", table)
+
+    _, ax = plt.subplots(figsize=(6.4, 4), layout="constrained")
+    for name in ("Pymanopt", "geoopt", "with folds", "folds apart"):
+        line = np.array([(row["words"], row[name]) for row in table if name in row])
+        ax.loglog(*line.T, "o-", label=f"ours, {name}" if "folds" in name else name)
+    ax.set(xlabel="words in the vocabulary", ylabel="milliseconds for a 4-row step")
+    ax.legend()
+    ax.grid(alpha=0.3)
+    plot.parent.mkdir(parents=True, exist_ok=True)
+    ax.figure.savefig(plot, dpi=110)

@@ -1,0 +1,40 @@
+"""Each example checks its own answer, and the tests run it."""
+
+import re
+import runpy
+import sys
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.mark.parametrize("name", ["streaming_pca", "brockett", "procrustes", "ica", "shards"])
+def test_example(name, capsys):
+    runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_without_reviews_the_amazon_example_says_so_and_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["amazon.py", "--data", str(tmp_path), "--out", str(tmp_path)])
+    runpy.run_path(EXAMPLES / "amazon.py", run_name="__main__")
+    out = capsys.readouterr().out
+    assert "No reviews are at hand" in out
+    accuracies = [float(value) for value in re.findall(r"([\d.]+)%", out)]
+    assert len(accuracies) == 6
+    assert min(accuracies) > 50  # Chance is 10.
+    assert (tmp_path / "cost.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_memory_does_not_grow_with_the_number_of_shards(tmp_path):
+    example, peaks = runpy.run_path(EXAMPLES / "shards.py"), []
+    for count in (2, 3, 12):  # The first run loads the compiled kernels.
+        example["write_shards"](tmp_path, count)
+        tracemalloc.start()
+        example["train"](tmp_path)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.1 * peaks[1]
