@@ -86,8 +86,11 @@ class PaperProblem(ProjectionProblem):
         rng = np.random.default_rng(0)
         parts = np.split(np.arange(self.sample.shape[0]), [self._n_source][: self._has_mmd])
         rows = np.concatenate([rng.choice(part, 2 * batch_size) for part in parts])
-        whole = self.manifold.norm(point, self.riemannian_gradient(point))
-        noisy = self.manifold.norm(point, self.batch_gradient(point, self.sample[rows]))
+        projected = np.asarray(self.sample @ point, dtype=float)
+        whole = _gradient_norm(self.sample, projected, self._all_pairs_slope(projected))
+        noisy = _gradient_norm(
+            self.sample[rows], projected[rows], self.loss_gradient(projected[rows])
+        )
         return float(np.clip(4 * whole / noisy, 1e-6, 1)) if noisy else 1.0
 
     def _pairs(self, projected: np.ndarray) -> list[tuple[slice, slice, np.ndarray, np.ndarray]]:
@@ -111,11 +114,13 @@ class PaperProblem(ProjectionProblem):
         return float(h - 4 * self.variance_weight * variance)
 
     def _all_pairs_gradient(self, point: np.ndarray) -> np.ndarray:
-        projected = np.asarray(self.sample @ point, dtype=float)
-        gradient = -8 * self.variance_weight * self._shares[:, None] * projected
+        return self.sample.T @ self._all_pairs_slope(np.asarray(self.sample @ point, dtype=float))
+
+    def _all_pairs_slope(self, projected: np.ndarray) -> np.ndarray:
+        slope = -8 * self.variance_weight * self._shares[:, None] * projected
         if self._has_mmd:
-            gradient += all_pairs_mmd_gradient(projected, self._n_source, self.bandwidth)
-        return self.sample.T @ gradient
+            slope += all_pairs_mmd_gradient(projected, self._n_source, self.bandwidth)
+        return slope
 
 
 class AdaptationProblem(PaperProblem):
@@ -184,3 +189,9 @@ def check_settings(
 def check_whole_number(name: str, value: object, *, minimum: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def _gradient_norm(rows: Matrix, projected: np.ndarray, slope: np.ndarray) -> float:
+    """The Riemannian gradient's norm, as ``|G - P sym(PᵀG)|² = |G|² - |sym(PᵀG)|²``."""
+    gradient, inner = rows.T @ slope, projected.T @ slope
+    return math.sqrt(max(np.vdot(gradient, gradient) - np.sum((inner + inner.T) ** 2) / 4, 0))

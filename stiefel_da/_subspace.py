@@ -50,6 +50,9 @@ def _right_singular_vectors(matrix: Matrix, size: int) -> np.ndarray:
     if matrix.shape[0] >= matrix.shape[1]:
         return _left_singular_vectors(matrix.T, size)
     image = matrix.T @ _left_singular_vectors(matrix, min(size, matrix.shape[0]))
+    lengths = row_norms(image.T)
+    if image.shape[1] == size and lengths.min() > 1e-2 * lengths.max():
+        return np.divide(image, lengths, out=image)
     # Where the documents span too few directions, QR makes up the rest.
     image = np.pad(image, ((0, 0), (0, size - image.shape[1])))
     return linalg.qr(image, mode="economic", overwrite_a=True, check_finite=False)[0]

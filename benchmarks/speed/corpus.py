@@ -15,12 +15,13 @@ def zipf_rows(rows: int, words: int, *, topics: int = 0, seed: int = 0) -> spars
     the second half of the rows draws from other topics than the first, in part.
     """
     rng = np.random.default_rng(seed)
-    cumulative = np.cumsum(1 / np.arange(1, words + 1))
     offsets = np.random.default_rng(0).integers(words, size=topics)
     blocks = []
     for start in range(0, rows, _BLOCK):
         count = min(_BLOCK, rows - start)
-        drawn = np.searchsorted(cumulative, rng.random((count, LENGTH)) * cumulative[-1])
+        # The harmonic numbers are log(n + 1/2) + γ, within 2% even at n = 1. That inverts.
+        heights = rng.random((count, LENGTH)) * (np.log(words + 0.5) + np.euler_gamma)
+        drawn = np.maximum(np.exp(heights - np.euler_gamma) - 0.5, 0).astype(int)
         if topics:
             is_target = start + np.arange(count) >= rows // 2
             topic = 2 * (rng.integers(3 * topics // 8, size=count) + is_target * (topics // 8))

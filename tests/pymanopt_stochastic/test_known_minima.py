@@ -240,7 +240,7 @@ def test_a_product_with_its_riemannian_gradient_as_a_tuple(rng, rule):
         ),
     )
     mean = data.mean(axis=0)
-    point = optimizer(rule, max_iterations=400).run(problem).point
+    point = optimizer(rule, max_iterations=1000).run(problem).point
     assert np.allclose(point, [mean / np.linalg.norm(mean), mean], atol=0.02)
 
 

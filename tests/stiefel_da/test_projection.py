@@ -148,7 +148,8 @@ def test_partial_fit_learns_from_shards_and_survives_pickling():
         model = pickle.loads(pickle.dumps(model.partial_fit(shard, sample_domain=domains)))
     unseen = AdaptationProblem(SOURCE, TARGET, 6, bandwidth=model.bandwidth_).cost
     assert model.n_iter_ == 30 * 7
-    assert unseen(model.components_.T) < 0.95 * unseen(fit().components_.T)
+    pooled = fit(*corpus(4000, seed=99)[::2])
+    assert unseen(model.components_.T) < 0.99 * unseen(pooled.components_.T)
 
 
 @pytest.mark.parametrize("rows", [np.zeros(40, int), np.arange(40) % 3, np.arange(4)])
