@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.linalg import lapack
 
-from ._retractions import inverse_cholesky, inverse_square_root
+from ._retractions import inverse_square_root
 
 Factors = tuple[np.ndarray, np.ndarray]
 
@@ -32,9 +32,14 @@ def normalized(
     return second - (inner - spin) @ second, second
 
 
+def _inverse_cholesky(gram: np.ndarray) -> np.ndarray:
+    """``L⁻ᵀ``, where ``LLᵀ = gram``. NumPy has no triangular inverse, which is far quicker."""
+    return lapack.dtrtri(lapack.dpotrf(gram)[0], overwrite_c=True)[0]
+
+
 STEP_FACTORS: dict[str, Callable[[np.ndarray, np.ndarray], Factors]] = {
     "cayley": cayley,
-    "qr": partial(normalized, normalizer=inverse_cholesky),
+    "qr": partial(normalized, normalizer=_inverse_cholesky),
     "polar": partial(normalized, normalizer=inverse_square_root),
 }
 
