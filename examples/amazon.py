@@ -69,6 +69,7 @@ for ax, init, start in zip(axes, ("svd", "random"), ("SVD start", "random start"
         report(f"{name}, {start}", projection.components_)
         projection.history_.plot(ax, label=name, linestyle=line)
     ax.set(title=start, ylabel="cost on a fixed sample")
+    ax.ticklabel_format(useOffset=False)
     ax.legend()
 
 arguments.out.mkdir(parents=True, exist_ok=True)
