@@ -1,0 +1,1 @@
+"""The experiments of Pölitz, Duivesteijn and Morik (2016). See docs/paper.md."""
