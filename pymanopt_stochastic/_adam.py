@@ -29,6 +29,7 @@ class AdamRule:
     momentum: Momentum
     square_decay: float
     is_plain: ClassVar[bool] = False
+    is_noisy: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_fraction("square_decay", self.square_decay)

@@ -1,6 +1,7 @@
 """Data and batches: an array, a sparse matrix, or a tuple of those with equal row counts."""
 
 import zlib
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,14 @@ def checked_data(data: Any) -> Any:
     return parts if isinstance(data, tuple) else parts[0]
 
 
+def as_array(part: Any) -> np.ndarray:
+    """Numbers of mixed types, as in a data frame with a boolean column, become floats."""
+    array = np.asarray(part)
+    if array.dtype == object and all(isinstance(value, Real | np.bool_) for value in array.flat):
+        return array.astype(float)
+    return array
+
+
 def count_rows(batch: Batch) -> int:
     """The rows in a batch; 1 for a batch that is not made of arrays."""
     shape = getattr(next(leaves(batch), None), "shape", ())
@@ -51,7 +60,11 @@ def is_finite(tree: Any) -> bool:
 
 
 def fingerprint(batch: Batch) -> int:
-    return zlib.crc32(b"".join(_values(part).tobytes() for part in leaves(batch)))
+    parts = map(_values, leaves(batch))
+    # The bytes of an array of objects are their addresses.
+    return zlib.crc32(
+        b"".join(repr(v.tolist()).encode() if v.dtype == object else v.tobytes() for v in parts)
+    )
 
 
 def _indexable(part: Any) -> Any:
@@ -59,11 +72,11 @@ def _indexable(part: Any) -> Any:
         return part.tocsr()
     # PyTorch's and JAX's arrays stay what they are, for costs written in those libraries.
     is_tensor = hasattr(part, "__dlpack__") and not isinstance(part, np.ndarray)
-    return part if is_tensor else np.asarray(part)
+    return part if is_tensor else as_array(part)
 
 
 def _values(part: Any) -> np.ndarray:
-    return part.tocsr().data if sparse.issparse(part) else np.asarray(part)
+    return part.tocsr().data if sparse.issparse(part) else as_array(part)
 
 
 def _is_finite(values: np.ndarray) -> bool:

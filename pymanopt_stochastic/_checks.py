@@ -14,6 +14,11 @@ def check_positive(name: str, value: object) -> None:
         raise ValueError(f"{name} must be a positive, finite number, not {value!r}.")
 
 
+def check_not_negative(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise ValueError(f"{name} must be a number, 0 or more, not {value!r}.")
+
+
 def check_fraction(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) < 1:
         raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}.")

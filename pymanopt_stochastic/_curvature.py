@@ -5,25 +5,21 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from pymanopt import manifolds
+from pymanopt.manifolds import Stiefel
 from scipy import sparse
 
 from ._geometry import Geometry, as_tangent_vector
 from ._rule import BatchGradient
+from ._starts import borrowed_global_generator
 from ._trees import Point, TangentVector, leaves
 
+# These three are shares of the point's own length.
 _SHORT_MOVE = 1e-3
+_NEAR_AN_OPTIMUM = 0.03
+_LONGEST_FIRST_STEP = 1 / 3
 _POWER_STEPS = 4
-_BOUNDED = (
-    manifolds.ComplexCircle,
-    manifolds.ComplexGrassmann,
-    manifolds.Grassmann,
-    manifolds.Oblique,
-    manifolds.SpecialOrthogonalGroup,
-    manifolds.Sphere,
-    manifolds.Stiefel,
-    manifolds.UnitaryGroup,
-)
+# Where nothing bounds the point an unstable step overflows, so allow for curvature that grows.
+_UNBOUNDED_MARGIN = 1.5
 
 
 class Probe(NamedTuple):
@@ -37,7 +33,10 @@ class Probe(NamedTuple):
 
 
 def measure(probe: Probe) -> tuple[float, float] | None:
-    """The curvature down the gradient, and the gradient's norm. None if that is 0 or not finite."""
+    """The curvature L for which 2/L is a good rate, and the gradient's norm.
+
+    None where the gradient is 0 or not finite.
+    """
     geometry, point, gradient, repeatable = probe
     try:
         here = gradient(point)
@@ -46,45 +45,32 @@ def measure(probe: Probe) -> tuple[float, float] | None:
     norm = geometry.norm(point, here)
     if not 0 < norm < math.inf:
         return None
-
-    def carried(start: Point, vector: TangentVector) -> TangentVector:
-        parts = geometry.map(_carry, start, point, vector)
-        return as_tangent_vector(geometry.manifold, point, parts)
-
-    def secant(direction: TangentVector, distance: float) -> tuple[float, TangentVector]:
-        """The gradient's rate of change along a direction, and the direction of that change."""
-        # At an optimum the direction is rounding error, which need not be tangent.
-        move = carried(point, direction * (distance / geometry.norm(point, direction)))
-        try:
-            there = geometry.retract(point, move)
-            change = carried(there, gradient(there)) - here
-        except (FloatingPointError, np.linalg.LinAlgError):
-            return 0.0, direction
-        rate = geometry.norm(point, change) / distance
-        return (rate, change) if 0 < rate < math.inf else (0.0, direction)
+    size = math.hypot(*(np.linalg.norm(part) for part in leaves(point)))
+    size = size if size > 1e-6 else 1.0
 
     # Two noisy gradients differ even at one point, and a short move would magnify that.
     is_noisy = not repeatable and geometry.norm(point, gradient(point) - here) > 1e-6 * norm
-    curvature, direction = secant(-here, 1.0 if is_noisy else _SHORT_MOVE)
+    move = max(size, 1.0) / 2 if is_noisy else _SHORT_MOVE * size
+    curvature, direction = _secant(probe, here, -here, move)
 
-    size = max(1.0, math.hypot(*(np.linalg.norm(part) for part in leaves(point))))
     reach = norm / max(curvature, norm / size)
-    if reach > 0.5:
+    if reach > size / 2:
         # The start may lie where the cost happens to be straight, so look as far as a step goes.
-        curvature = max(curvature, secant(-here, reach)[0])
-    is_bounded = all(isinstance(factor, _BOUNDED) for factor in geometry.factors)
-    if not is_noisy and (reach < 0.1 or not is_bounded):
-        # Steps that suit the gradient's direction can be unstable along a steeper one. That does
-        # harm near an optimum, or where nothing bounds the point. Power iteration finds it.
+        curvature = max(curvature, _secant(probe, here, -here, reach)[0])
+    if not is_noisy and (reach < _NEAR_AN_OPTIMUM * size or not geometry.is_bounded):
+        # Steps that suit the gradient's direction can be unstable along a steeper one, which
+        # power iteration finds. Far from the optimum of a bounded problem, that does no harm.
+        if not geometry.is_bounded:  # The gradient may hold no trace of that direction.
+            with borrowed_global_generator(0):
+                direction = geometry.manifold.random_tangent_vector(point)
         for _ in range(_POWER_STEPS):
-            steepest, direction = secant(direction, _SHORT_MOVE)
-        curvature = max(curvature, steepest * (1.0 if is_bounded else 1.5))
-    if is_bounded:
-        # A step of 2/L should go at most a third of the point's length: beyond that the manifold
-        # itself has turned, and the measurement says little.
-        return max(curvature, 6 * norm / size), norm
-    # A linear cost has no curvature. Let the first step be about as long as the point is.
-    return (curvature if curvature * size > 1e-9 * norm else norm / size), norm
+            steepest, direction = _secant(probe, here, direction, move)
+        curvature = max(curvature, steepest * (1 if geometry.is_bounded else _UNBOUNDED_MARGIN))
+    if geometry.is_bounded:
+        # Over a longer step the manifold itself turns, and the measurement says little.
+        return max(curvature, 2 * norm / (_LONGEST_FIRST_STEP * size)), norm
+    is_linear = curvature * size < 1e-9 * norm
+    return (norm / size if is_linear else curvature), norm
 
 
 def compressed_probe(
@@ -105,12 +91,33 @@ def compressed_probe(
     values, vectors = np.linalg.eigh(gram)
     short = vectors * np.sqrt(np.maximum(values, 0))
     short_rows, point = scale * short[:count], short[count:].T
-    manifold = manifolds.Stiefel(*point.shape)
+    manifold = Stiefel(*point.shape)
     return Probe(
         Geometry(manifold, retraction),
         point,
         lambda x: manifold.projection(x, short_rows.T @ slope(short_rows @ x)),
     )
+
+
+def _secant(
+    probe: Probe, here: TangentVector, direction: TangentVector, distance: float
+) -> tuple[float, TangentVector]:
+    """The gradient's rate of change along a direction, and the direction of that change."""
+    geometry, point = probe.geometry, probe.point
+
+    def carried(start: Point, vector: TangentVector) -> TangentVector:
+        parts = geometry.map(_carry, start, point, vector)
+        return as_tangent_vector(geometry.manifold, point, parts)
+
+    # At an optimum the direction is rounding error, which need not be tangent.
+    move = carried(point, direction * (distance / geometry.norm(point, direction)))
+    try:
+        there = geometry.retract(point, move)
+        change = carried(there, probe.gradient(there)) - here
+    except (FloatingPointError, np.linalg.LinAlgError):
+        return 0.0, direction
+    rate = geometry.norm(point, change) / distance
+    return (rate, change) if 0 < rate < math.inf else (0.0, direction)
 
 
 def _carry(factor: Any, start: Point, end: Point, vector: TangentVector) -> TangentVector:

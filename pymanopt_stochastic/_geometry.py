@@ -10,6 +10,20 @@ from pymanopt.manifolds.manifold import Manifold
 from ._retractions import RETRACTIONS, own_retraction, tidy
 from ._trees import Point, TangentVector, tree_map
 
+_BOUNDED = (
+    manifolds.ComplexCircle,
+    manifolds.ComplexGrassmann,
+    manifolds.Elliptope,
+    manifolds.Grassmann,
+    manifolds.Oblique,
+    manifolds.SpecialOrthogonalGroup,
+    manifolds.Sphere,
+    manifolds.SphereSubspaceComplementIntersection,
+    manifolds.SphereSubspaceIntersection,
+    manifolds.Stiefel,
+    manifolds.UnitaryGroup,
+)
+
 
 class Geometry:
     """A manifold as a list of factors, with a chosen retraction on each Stiefel factor."""
@@ -18,6 +32,7 @@ class Geometry:
         self.manifold = manifold
         self._is_product = isinstance(manifold, manifolds.Product)
         self.factors = manifold.manifolds if self._is_product else (manifold,)
+        self.is_bounded = all(isinstance(factor, _BOUNDED) for factor in self.factors)
         #: For each factor, the name of our retraction, or None where it keeps its own.
         self.retractions = [
             (retraction or own_retraction(f)) if isinstance(f, manifolds.Stiefel) else None

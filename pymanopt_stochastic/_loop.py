@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pymanopt import Problem
+
 from ._interrupts import Shield
 from ._monitor import Monitor
 from ._schedules import Schedule
 from ._sources import Source
 from ._state import Progress, State, StopReason
-from ._steppers import Stepper
+from ._stepper import Stepper
+from ._trees import Point
 
 Callback = Callable[[Progress], object]
 
@@ -39,6 +42,31 @@ class Loop:
             return StopReason.INTERRUPTED
         except FloatingPointError:
             return StopReason.NON_FINITE
+
+    def finish(self, problem: Problem, reason: StopReason) -> tuple[Point, float, StopReason]:
+        """The point and cost to return. Ctrl-C waits, as it would otherwise lose the run."""
+        shield, outcome = Shield(), None
+        try:
+            with shield.installed(), shield:
+                outcome = self._last_finite(problem, reason)
+        except KeyboardInterrupt:
+            if outcome is None:
+                raise
+            return outcome[0], outcome[1], StopReason.INTERRUPTED
+        return outcome
+
+    def _last_finite(self, problem: Problem, reason: StopReason) -> tuple[Point, float, StopReason]:
+        state = self.state
+        if state.history.iterations[-1] != state.iteration:
+            self.monitor.record()
+        point = self.stepper.point()
+        if math.isfinite(cost := float(problem.cost(point))):
+            return point, cost, reason
+        for earlier in self.stepper.earlier_points():
+            if math.isfinite(earlier_cost := float(problem.cost(earlier))):
+                state.iterate, state.memory, state.average = earlier, None, None
+                return earlier, earlier_cost, StopReason.NON_FINITE
+        return point, cost, StopReason.NON_FINITE
 
     def _run(self, end: int | float, deadline: float, shield: Shield) -> StopReason:
         state, longest_step = self.state, 0.0

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from ._checks import check_count
+from ._checks import check_count, check_not_negative
 from ._geometry import Geometry
 from ._oracle import Oracle
 from ._state import State, StopReason
-from ._steppers import Stepper
+from ._stepper import Stepper
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,7 @@ class Tolerances:
     def __post_init__(self) -> None:
         if self.patience is not None:
             check_count("patience", self.patience)
-        if not self.plateau_tolerance >= 0:
-            raise ValueError(
-                f"plateau_tolerance must be 0 or more, not {self.plateau_tolerance!r}."
-            )
+        check_not_negative("plateau_tolerance", self.plateau_tolerance)
 
 
 class Monitor:

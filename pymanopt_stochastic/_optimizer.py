@@ -11,9 +11,10 @@ import numpy as np
 import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer
 
-from ._automatic_step import automatic_schedule
+from ._automatic_step import AutomaticStep
 from ._batches import count_rows
-from ._checks import check_count
+from ._checks import check_count, check_not_negative
+from ._dense_stepper import DenseStepper
 from ._geometry import Geometry
 from ._loop import Callback, Loop
 from ._monitor import Monitor, Tolerances
@@ -23,10 +24,10 @@ from ._retractions import RETRACTIONS
 from ._rule import Rule
 from ._schedules import Constant, Schedule
 from ._sources import Cursor
-from ._starts import checked_start, point_model, random_start, shapes
-from ._state import Progress, State, StochasticResult, StopReason
-from ._steppers import DenseStepper, SparseStepper, Stepper
-from ._trees import Point
+from ._starts import checked_start, point_model, random_start
+from ._state import Progress, State, StochasticResult
+from ._stepper import Stepper
+from ._trees import Point, describe, shapes
 
 DEFAULT_ITERATIONS = 3000
 
@@ -61,8 +62,8 @@ class StochasticOptimizer(Optimizer):
             )
         if not (callback is None or callable(callback)):
             raise ValueError(f"callback must be a function of the progress, not {callback!r}.")
-        if not max_iterations >= 0:
-            raise ValueError(f"max_iterations must be 0 or more, not {max_iterations!r}.")
+        check_not_negative("max_iterations", max_iterations)
+        check_not_negative("max_time", max_time)
         check_count("batch_size", batch_size)
         if monitor_every is not None:
             check_count("monitor_every", monitor_every)
@@ -98,44 +99,38 @@ class StochasticOptimizer(Optimizer):
             raise ValueError(f"problem must be a Pymanopt problem, not {problem!r}.")
         began = time.perf_counter()
         oracle, geometry = Oracle(problem), Geometry(problem.manifold, self._retraction)
-        start = self._starting_state(problem, geometry, initial_point, state)
-        state = start if state is None else copy.deepcopy(start)
+        if state is None:
+            state = self._new_state(problem, geometry, initial_point)
+        else:
+            self._check_resumable(geometry, initial_point, state)
+            state = copy.deepcopy(state)
         oracle.source.open(state.cursor)
-        stepper = self._stepper(oracle, geometry, state, start.iterate)
+        stepper = self._stepper(oracle, geometry, state)
         monitor = Monitor(self._tolerances, oracle, geometry, stepper, state)
+        automatic = AutomaticStep(
+            self._rule, geometry, oracle.source, stepper, state, self._batch_size
+        )
 
         # Overflow is reported as a stop reason, which says more than NumPy's warnings would.
         with np.errstate(over="ignore", invalid="ignore"):
             with stepper.threads(), self._reporting(state) as (callbacks, log):
                 if not monitor.record():
                     raise ValueError("The cost is NaN or infinite at the starting point.")
-                schedule = self._schedule or state.automatic_schedule
-                if schedule is None:
-                    # A generator of its own leaves the batches what they are under any schedule.
-                    batches = oracle.source.preview(np.random.default_rng(0), self._batch_size)
-                    schedule = state.automatic_schedule = automatic_schedule(
-                        self._rule,
-                        geometry,
-                        stepper,
-                        batches,
-                        may_be_good=initial_point is not None,
-                    )
+                if self._schedule is None:
+                    automatic.start(may_be_good=initial_point is not None)
                 loop = Loop(
                     state,
                     oracle.source,
                     stepper,
                     monitor,
-                    schedule,
+                    self._schedule or automatic,
                     callbacks,
                     self._batch_size,
                     self._monitor_every or self._default_monitor_every(oracle),
                 )
                 reason = loop.run(self._max_iterations, began + self._max_time)
-                if state.history.iterations[-1] != state.iteration:
-                    monitor.record()
-            point, cost, retreated = _last_finite(problem, stepper, state)
+            point, cost, reason = loop.finish(problem, reason)
 
-        reason = StopReason.NON_FINITE if retreated else reason
         seconds, last = time.perf_counter() - began, loop.progress()
         message = (
             f"Terminated - {reason.value} after {state.iteration} iterations, "
@@ -154,17 +149,12 @@ class StochasticOptimizer(Optimizer):
             gradient_norm=last.gradient_norm,
             log=log,
             stop_reason=reason,
-            schedule=loop.schedule,
+            schedule=self._schedule or automatic.start(may_be_good=False),
             history=copy.deepcopy(state.history),
             state=state,
         )
 
-    def _starting_state(
-        self, problem: pymanopt.Problem, geometry: Geometry, point: Point, state: State | None
-    ) -> State:
-        if state is not None:
-            self._check_resumable(geometry, point, state)
-            return state
+    def _new_state(self, problem: pymanopt.Problem, geometry: Geometry, point: Point) -> State:
         rng = np.random.default_rng(self._seed)
         if point is None:
             point = geometry.map(lambda factor: random_start(factor, rng))
@@ -191,15 +181,17 @@ class StochasticOptimizer(Optimizer):
             )
         if shapes(state.iterate) != shapes(geometry.map(point_model)):
             raise ValueError(
-                f"This state's point has shape {shapes(state.iterate)}, which does not fit "
-                f"'{geometry.manifold}'."
+                f"This state's point has shape {describe(shapes(state.iterate))}, which does not "
+                f"fit '{geometry.manifold}'."
             )
 
-    def _stepper(self, oracle: Oracle, geometry: Geometry, state: State, start: Any) -> Stepper:
+    def _stepper(self, oracle: Oracle, geometry: Geometry, state: State) -> Stepper:
         problem, retraction = oracle.problem, geometry.retractions[0]
         is_sparse = isinstance(problem, ProjectionProblem) and problem._is_sparse
         if is_sparse and retraction and self._rule.is_plain and not self._average:
-            return SparseStepper(problem, retraction, state, start)
+            from ._sparse_stepper import SparseStepper  # Numba is slow to import.
+
+            return SparseStepper(problem, retraction, state)
         stepper = DenseStepper(oracle, geometry, self._rule, state, average=self._average)
         self._rule.check(oracle, geometry, state.iterate)
         return stepper
@@ -250,18 +242,3 @@ def _as_schedule(step_size: Any) -> Schedule | None:
             )
         return None
     return step_size if callable(step_size) else Constant(step_size)
-
-
-def _last_finite(
-    problem: pymanopt.Problem, stepper: Stepper, state: State
-) -> tuple[Point, float, bool]:
-    """The newest point at hand whose cost is finite, that cost, and whether the run's is not."""
-    point = stepper.point()
-    cost = float(problem.cost(point))
-    if math.isfinite(cost):
-        return point, cost, False
-    for earlier in stepper.earlier_points():
-        if math.isfinite(earlier_cost := float(problem.cost(earlier))):
-            state.iterate, state.memory, state.average = earlier, None, None
-            return earlier, earlier_cost, True
-    return point, cost, True

@@ -7,7 +7,7 @@ from ._batches import Batch, Selection
 from ._geometry import as_tangent_vector
 from ._problem import StochasticProblem, mean_over
 from ._sources import Cursor, Source
-from ._trees import Point, TangentVector
+from ._trees import Point, TangentVector, describe, shapes
 
 
 class Oracle:
@@ -17,11 +17,22 @@ class Oracle:
         self.problem = problem
         self.has_data = isinstance(problem, StochasticProblem)
         self.source: Source = problem._source if self.has_data else _NoData()
+        self._is_checked = False
 
     def gradient(self, point: Point, batch: Batch) -> TangentVector:
         if self.has_data:
-            return self.problem.batch_gradient(point, batch)
-        return self.full_gradient(point)
+            gradient = self.problem.batch_gradient(point, batch)
+        else:
+            gradient = self.full_gradient(point)
+        if not self._is_checked:  # A wrong shape would broadcast, and grow with every step.
+            expected = shapes(self.problem.manifold.zero_vector(point))
+            if shapes(gradient) != expected:
+                raise ValueError(
+                    f"The gradient must have shape {describe(expected)} on "
+                    f"'{self.problem.manifold}', not {describe(shapes(gradient))}."
+                )
+            self._is_checked = True
+        return gradient
 
     def full_gradient(self, point: Point) -> TangentVector:
         return as_tangent_vector(

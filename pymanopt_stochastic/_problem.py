@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import autograd
+import numpy as np
 import pymanopt
 from pymanopt.manifolds.manifold import Manifold
 
@@ -76,7 +77,7 @@ class StochasticProblem(pymanopt.Problem):
 
     def batch_cost(self, point: Point, batch: Batch) -> float:
         """The mean cost of one batch."""
-        return float(self._restricted(self._batch_cost, batch).cost(point))
+        return as_number(self._restricted(self._batch_cost, batch).cost(point))
 
     def batch_gradient(self, point: Point, batch: Batch) -> TangentVector:
         """The Riemannian gradient on one batch.
@@ -130,6 +131,15 @@ def mean_over(function: Callable[..., Any], batches: list[Batch]) -> Callable[..
         return total
 
     return mean
+
+
+def as_number(cost: Any) -> float:
+    if np.size(cost) != 1 or cost is None:
+        raise ValueError(
+            f"The cost must be one number, the mean over the batch, not {type(cost).__name__} of "
+            f"shape {np.shape(cost)}."
+        )
+    return float(np.asarray(cost).item())
 
 
 def finite(cost: Callable[..., Any]) -> Callable[..., Any]:

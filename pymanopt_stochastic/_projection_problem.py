@@ -9,7 +9,7 @@ from autograd.extend import defvjp, primitive
 from pymanopt.manifolds import Stiefel
 from scipy import sparse
 
-from ._batches import Batch
+from ._batches import Batch, as_array
 from ._problem import StochasticProblem, finite
 from ._starts import stiefel_shape
 
@@ -48,7 +48,8 @@ class ProjectionProblem(StochasticProblem):
         self._loss = loss
         self._loss_gradient = loss_gradient or autograd.grad(finite(loss))
         super().__init__(manifold, self._cost_on, data, euclidean_gradient=self._gradient_on)
-        rows, *_ = (self._unpack(batch)[0] for batch in self._source.evaluation)
+        for batch in self._source.evaluation:
+            rows, _ = self._unpack(batch)  # Checks the shape.
         self._is_sparse = sparse.issparse(rows)
         self._dtype = np.float32 if rows.dtype == np.float32 else np.float64
 
@@ -71,11 +72,11 @@ class ProjectionProblem(StochasticProblem):
 
     def _unpack(self, batch: Batch) -> tuple[Any, tuple[Any, ...]]:
         rows, *rest = batch if isinstance(batch, tuple | list) else (batch,)
-        shape = getattr(rows, "shape", ())
-        if shape[1:] != self._shape[:1]:
+        rows = rows if sparse.issparse(rows) else as_array(rows)
+        if rows.shape[1:] != self._shape[:1]:
             raise ValueError(
                 f"The rows of data must be a matrix with {self._shape[0]} columns to match "
-                f"'{self.manifold}', not of shape {shape}."
+                f"'{self.manifold}', not of shape {rows.shape}."
             )
         return rows, tuple(rest)
 

@@ -18,6 +18,10 @@ class Rule(Protocol):
     def is_plain(self) -> bool:
         """Whether the direction is just the batch's gradient, which allows the sparse step."""
 
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the direction stays noisy at the optimum."""
+
     def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
         """Raise a ValueError if the rule cannot run on this problem."""
 

@@ -1,7 +1,7 @@
 """Stochastic gradient descent, with or without momentum."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ._checks import check_fraction
 from ._geometry import Geometry
@@ -19,6 +19,7 @@ class Momentum:
 
     decay: float
     nesterov: bool
+    is_noisy: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_fraction("momentum", self.decay)

@@ -138,7 +138,8 @@ class Sampler(Source):
     def __init__(self, sampler: Callable[[np.random.Generator, int], Batch]) -> None:
         self._sampler = sampler
         batches = self.preview(np.random.default_rng(0), _SAMPLE_ROWS // _SAMPLE_BATCHES)
-        self.evaluation = self.monitored = _fixed_sample(batches)
+        # A sampler may refill one array for every batch.
+        self.evaluation = self.monitored = _fixed_sample(map(deepcopy, batches))
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         if cursor.pending is None:
@@ -154,14 +155,20 @@ class Stream(Source):
         self._iterator = iter(batches)
         self._one_shot = self._iterator is batches
         self._buffer: deque[Batch] = deque()
-        self._position = 0
+        self._position, self._was_opened = 0, False
         self.evaluation = self.monitored = _fixed_sample(self._read_ahead())
         self.origin = ("stream", fingerprint(self.evaluation[0]))
 
     def open(self, cursor: Cursor) -> None:
+        is_new_run = cursor.origin is None and cursor.position == 0
         super().open(cursor)
-        if cursor.position < self._position and not self._one_shot:
-            self._iterator, self._buffer, self._position = iter(self._batches), deque(), 0
+        if not self._one_shot:
+            # Reading afresh also replaces a generator that an exception, such as Ctrl-C, ended.
+            if self._was_opened:
+                self._iterator, self._buffer, self._position = iter(self._batches), deque(), 0
+            self._was_opened = True
+        elif is_new_run and not self._fill(1):
+            raise ValueError("An earlier run used this stream up. Build the problem on a new one.")
         while self._position < cursor.position and self._fill(1):
             self._buffer.popleft()
             self._position += 1

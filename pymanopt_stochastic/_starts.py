@@ -1,5 +1,7 @@
 """Where a run starts: a seeded random point, or the user's, checked."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ from pymanopt import manifolds
 from pymanopt.manifolds.manifold import Manifold
 
 from ._retractions import inverse_cholesky, orthonormalize, tidy
-from ._trees import Point, leaves, tree_map
+from ._trees import Point, describe, leaves, shapes, tree_map
 
 _DEFINITE = (
     manifolds.SymmetricPositiveDefinite,
@@ -29,11 +31,17 @@ def random_start(factor: Manifold, rng: np.random.Generator) -> Point:
         if gaussian.shape[-2] < 4 * gaussian.shape[-1] + 4:
             return orthonormalize(gaussian)
         return gaussian @ inverse_cholesky(gaussian.swapaxes(-1, -2) @ gaussian)
-    # Pymanopt draws from the global generator, so borrow that and hand it back as it was.
+    with borrowed_global_generator(int(rng.integers(2**32))):
+        return factor.random_point()
+
+
+@contextmanager
+def borrowed_global_generator(seed: int) -> Iterator[None]:
+    """Pymanopt draws from NumPy's global generator. Seed it, and hand it back as it was."""
     found = np.random.get_state()
     try:
-        np.random.seed(rng.integers(2**32))
-        return factor.random_point()
+        np.random.seed(seed)
+        yield
     finally:
         np.random.set_state(found)
 
@@ -42,12 +50,14 @@ def checked_start(factor: Manifold, point: Point) -> Point:
     """The point as floating-point arrays, or a ValueError if it is not on the manifold."""
     model = point_model(factor)
     try:
-        point = tree_map(lambda _, part: _as_floats(part), model, point)
+        point = tree_map(_like, model, point)
     except (TypeError, ValueError):
         point = None
     if point is None or shapes(point) != shapes(model):
-        found = "" if point is None else f", not {_describe(point)}"
-        raise ValueError(f"initial_point must have shape {_describe(model)} on '{factor}'{found}.")
+        found = "" if point is None else f", not {describe(shapes(point))}"
+        raise ValueError(
+            f"initial_point must have shape {describe(shapes(model))} on '{factor}'{found}."
+        )
     if not all(np.isfinite(part).all() for part in leaves(point)):
         raise ValueError("initial_point contains NaN or infinite values.")
     tolerance = max(1e-3 if part.real.dtype == np.float32 else 1e-5 for part in leaves(point))
@@ -69,17 +79,11 @@ def stiefel_shape(manifold: manifolds.Stiefel) -> tuple[int, ...]:
     return manifolds.Stiefel.zero_vector(manifold, None).shape
 
 
-def shapes(point: Point) -> list[tuple[int, ...]]:
-    return [part.shape for part in leaves(point)]
-
-
-def _describe(point: Point) -> str:
-    return ", ".join(map(str, shapes(point)))
-
-
-def _as_floats(values: Any) -> np.ndarray:
+def _like(model: np.ndarray, values: Any) -> np.ndarray:
+    """Floating point, and complex where the manifold is: a real start would stay real."""
     array = np.asarray(values)
-    return array if array.dtype.char in "fdFD" else array.astype(float)
+    array = array if array.dtype.char in "fdFD" else array.astype(float)
+    return array + 0j if np.iscomplexobj(model) else array
 
 
 def _fault(factor: Manifold, point: Point, tolerance: float) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pymanopt.optimizers.optimizer import OptimizerResult
 
-from ._schedules import Schedule
+from ._schedules import RobbinsMonro, Schedule
 from ._sources import Cursor
 from ._trees import Point
 
@@ -63,7 +63,8 @@ class State:
     #: Whatever the direction rule remembers, such as a velocity.
     memory: Any = None
     average: Point = None
-    automatic_schedule: Schedule | None = None
+    automatic_schedule: RobbinsMonro | None = None
+    measured_at: int = 0
     history: History = field(default_factory=History)
 
 

@@ -27,6 +27,7 @@ class SvrgRule:
     batch_size: int
     anchor_every: int | None
     is_plain: ClassVar[bool] = False
+    is_noisy: ClassVar[bool] = False
 
     def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
         if not isinstance(oracle.source, Rows):

@@ -23,3 +23,11 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
         return function(tree, *others)
     branches = [tree_map(function, *group) for group in zip(tree, *others, strict=True)]
     return type(tree)(*branches) if hasattr(tree, "_fields") else type(tree)(branches)
+
+
+def shapes(tree: Any) -> list[tuple[int, ...]]:
+    return [part.shape for part in leaves(tree)]
+
+
+def describe(found: list[tuple[int, ...]]) -> str:
+    return ", ".join(map(str, found))

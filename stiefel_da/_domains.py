@@ -44,6 +44,9 @@ def split_domains(
 
 def stack_domains(source: Matrix, target: Matrix) -> tuple[Matrix, np.ndarray, np.ndarray]:
     """Check two domains, and return them as one matrix with the indices of each."""
+    names = [list(rows.columns) for rows in (source, target) if hasattr(rows, "columns")]
+    if len(names) == 2 and names[0] != names[1]:
+        raise ValueError("The source and the target must have the same columns, in the same order.")
     domains = []
     for name, rows in (("source", source), ("target", target)):
         rows = check_array(

@@ -84,7 +84,8 @@ class PaperProblem(ProjectionProblem):
     def signal_share(self, point: np.ndarray, batch_size: int) -> float:
         """How much of a batch's gradient is not noise: from near 0 at the optimum, up to 1."""
         rng = np.random.default_rng(0)
-        parts = np.split(np.arange(self.sample.shape[0]), [self._n_source][: self._has_mmd])
+        every = np.arange(self.sample.shape[0])
+        parts = np.split(every, [self._n_source]) if self._has_mmd else [every]
         rows = np.concatenate([rng.choice(part, 2 * batch_size) for part in parts])
         projected = np.asarray(self.sample @ point, dtype=float)
         whole = _gradient_norm(self.sample, projected, self._all_pairs_slope(projected))

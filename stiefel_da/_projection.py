@@ -109,12 +109,16 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             sample_domain: For each row, 0 or more for a source domain and negative for the
                 target. Several sources are pooled. Without it, the cost has no MMD term.
         """
-        X, domains = self._validate(X, sample_domain, reset=True)
-        size, start, bandwidth = self._prepare(X, domains)
+        documents, domains = self._validate(X, sample_domain)
+        size, start, bandwidth = self._prepare(documents, domains)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_init)
         runs = Parallel(n_jobs=self.n_jobs)(
-            delayed(self._restart)(X, domains, size, bandwidth, start, seed) for seed in seeds
+            delayed(self._restart)(documents, domains, size, bandwidth, start, seed)
+            for seed in seeds
         )
+        validate_data(
+            self, X, skip_check_array=True
+        )  # Last, so that a refused fit changes nothing.
         self.cost_, self.components_, self.n_iter_, self.history_ = min(runs, key=lambda r: r[0])
         self.bandwidth_ = bandwidth
         self._schedule: Callable[[int], float] | None = None
@@ -128,17 +132,25 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         The first call fixes the start, the bandwidth and the schedule, and makes a single run.
         """
         is_first = not hasattr(self, "components_")
-        X, domains = self._validate(X, sample_domain, reset=is_first)
+        documents, domains = self._validate(X, sample_domain)
+        validate_data(self, X, skip_check_array=True, reset=is_first)
         if is_first:
-            size, start, bandwidth = self._prepare(X, domains)
-            done, schedule = 0, None
+            size, start, bandwidth = self._prepare(documents, domains)
+            done, automatic = 0, None
         else:
             size, start, bandwidth = len(self.components_), self.components_.T, self.bandwidth_
-            done, schedule = self.n_iter_, self._schedule
-        problem = self._problem(X, domains, size, bandwidth)
+            done, automatic = self.n_iter_, self._schedule
+            check_settings(size, documents.shape[1], self.variance_weight, self.bandwidth)
+            if self.n_components not in ("auto", size):
+                raise ValueError(
+                    f"n_components={self.n_components!r}, but this model has {size}. "
+                    "Call fit to change their number."
+                )
+        problem = self._problem(documents, domains, size, bandwidth)
         batch_size = self._batch_size(domains)
         seed = [check_random_state(self.random_state).randint(2**31 - 1), done]
-        if schedule is None or not _is_auto(self.step_size):
+        schedule = automatic if _is_auto(self.step_size) else None
+        if schedule is None:
             pilot = self._run(problem, start, self.step_size, batch_size, 0, seed)
             start, schedule = pilot.point, pilot.schedule
         one_pass = math.ceil(max(map(len, domains)) / (2 * batch_size))
@@ -147,7 +159,8 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
         self.components_ = standard_basis(result.point, problem.sample).T
         self.cost_, self.history_, self.bandwidth_ = result.cost, result.history, bandwidth
-        self.n_iter_, self._schedule = done + result.iterations, schedule
+        self.n_iter_ = done + result.iterations
+        self._schedule = schedule if _is_auto(self.step_size) else automatic
         return self
 
     def transform(self, X: Matrix) -> np.ndarray:
@@ -171,15 +184,13 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _validate(
-        self, X: Matrix, sample_domain: ArrayLike | None, *, reset: bool
-    ) -> tuple[Matrix, Domains]:
+    def _validate(self, X: Matrix, sample_domain: ArrayLike | None) -> tuple[Matrix, Domains]:
         check_whole_number("n_init", self.n_init)
         if not _is_auto(self.max_iter):
             check_whole_number("max_iter", self.max_iter, minimum=0)
         self._optimizer(self.step_size, 1 if _is_auto(self.batch_size) else self.batch_size)
-        X = validate_data(
-            self, X, accept_sparse="csr", dtype=_FLOATS, ensure_min_samples=2, reset=reset
+        X = check_array(
+            X, "csr", dtype=_FLOATS, ensure_min_samples=2, estimator=self, input_name="X"
         )
         if sample_domain is not None:
             return X, split_domains(sample_domain, X.shape[0])

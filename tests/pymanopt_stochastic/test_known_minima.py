@@ -281,3 +281,35 @@ def test_backends_take_autograds_steps(rng, backend, rule):
     assert np.allclose(ours.point, expected.point, 0, 1e-8)
     polished = ConjugateGradient(verbosity=0).run(problem, initial_point=ours.point)
     assert float(polished.cost) == pytest.approx(minimum)
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 100])
+def test_matrix_completion_far_from_the_scale_of_the_start(rng, scale):
+    matrix = scale * rng.standard_normal((20, 2)) @ rng.standard_normal((2, 15))
+    rows, columns = np.nonzero(rng.random(matrix.shape) < 0.7)
+
+    def cost(u, s, vt, batch):
+        i, j, values = batch
+        return anp.mean((anp.sum(u[i] * s * vt.T[j], axis=1) - values) ** 2)
+
+    data = rows, columns, matrix[rows, columns]
+    problem = StochasticProblem(manifolds.FixedRankEmbedded(20, 15, 2), cost, data)
+    assert optimizer("sgd", max_iterations=1500).run(problem).cost < 0.01 * np.mean(matrix**2)
+
+
+def test_svrg_by_default_solves_an_ill_conditioned_sum(rng):
+    inputs = rng.standard_normal((640, 3)) * [1, 0.3, 0.1]
+    outputs = inputs @ np.ones(3) + rng.standard_normal(640)
+    problem = StochasticProblem(
+        manifolds.Euclidean(3), lambda x, b: anp.mean((b[0] @ x - b[1]) ** 2), (inputs, outputs)
+    )
+    expected = np.linalg.lstsq(inputs, outputs, rcond=None)[0]
+    assert np.allclose(optimizer("svrg").run(problem).point, expected, atol=1e-4)
+
+
+def test_a_real_start_on_a_complex_manifold_turns():
+    problem = StochasticProblem(
+        manifolds.ComplexCircle(2), lambda z, b: -anp.sum(anp.imag(z)), np.ones(2)
+    )
+    result = optimizer("sgd", max_iterations=100).run(problem, initial_point=np.ones(2))
+    assert np.allclose(result.point, 1j, atol=1e-4)

@@ -186,3 +186,21 @@ def test_other_bad_problems_are_named():
     wrong = ProjectionProblem(Stiefel(3, 2), loss, sparse.eye(3), loss_gradient=lambda y: y[:1])
     with pytest.raises(ValueError, match="shape of the projected rows"):
         StochasticGradientDescent(verbosity=0).run(wrong)
+
+
+def test_a_sampler_may_refill_one_array():
+    buffer = np.zeros(4)
+    problem = StochasticProblem(
+        Euclidean(1), lambda x, b: anp.mean((x - b) ** 2), lambda rng, size: rng.random(out=buffer)
+    )
+    before = problem.cost(np.zeros(1))
+    StochasticGradientDescent(max_iterations=3, verbosity=0).run(problem)
+    assert problem.cost(np.zeros(1)) == before
+
+
+def test_data_frames():
+    frame = pytest.importorskip("pandas").DataFrame({"a": [1.0, 2.0], "b": [True, False]})
+    for data in (frame, [frame]):
+        assert ProjectionProblem(Stiefel(2, 1), loss, data).cost(np.eye(2, 1)) == -2.5
+    with pytest.raises(ValueError, match="NaN"):
+        ProjectionProblem(Stiefel(2, 1), loss, frame.assign(a=[1, np.nan]))

@@ -256,6 +256,7 @@ def test_verbosity(documents, capsys):
         {"nesterov": True},
         {"callback": 3},
         {"patience": 0},
+        {"max_time": None},
         {"monitor_every": 0},
         {"max_iterations": -1},
     ],
@@ -305,3 +306,69 @@ def test_other_bad_runs_are_named(documents):
     ]:
         with pytest.raises(ValueError, match=cause):
             call()
+
+
+def test_the_sparse_step_falls_back_on_a_recent_point(documents):
+    def cliff(projected):
+        return loss(projected) if loss(projected) > -0.5 else np.nan
+
+    problem = projection(documents, cliff, loss_gradient=slope)
+    result = sgd(0.02, max_iterations=1000, monitor_every=10).run(problem)
+    assert result.stop_reason is StopReason.NON_FINITE
+    assert result.cost == pytest.approx(result.history.costs[-1])
+    assert result.cost < result.history.costs[1]
+
+
+def test_ctrl_c_inside_a_reader_loses_no_data(documents):
+    class Reader:
+        interrupts = 1
+
+        def __iter__(self):
+            for index in range(50):
+                if index == 40 and self.interrupts:
+                    self.interrupts = 0
+                    raise KeyboardInterrupt
+                yield documents[index : index + 2]
+
+    problem = projection(Reader())
+    first = sgd().run(problem)
+    rest = sgd().run(problem, state=first.state)
+    assert (first.iterations, rest.iterations) == (40, 50)
+    assert np.array_equal(rest.point, sgd().run(problem).point)
+
+
+def test_ctrl_c_during_the_last_cost_keeps_the_run():
+    def cost(x, batch):
+        if len(batch) == 3000:
+            signal.raise_signal(signal.SIGINT)
+        return anp.sum(x**2)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        result = sgd(0.1).run(StochasticProblem(Euclidean(1), cost, np.ones(3000)))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (result.stop_reason, result.iterations) == (StopReason.INTERRUPTED, 60)
+
+
+def test_an_unbounded_run_on_a_rebuilt_stream_of_objects_resumes():
+    def build():
+        batches = ((np.full(2, i % 7.0), np.array([f"row {i}"] * 2, object)) for i in range(60))
+        return StochasticProblem(Euclidean(1), lambda x, b: anp.mean((x - b[0]) ** 4), batches)
+
+    rest = sgd().run(build(), state=sgd(max_iterations=16).run(build()).state)
+    assert np.array_equal(rest.point, sgd().run(build()).point)
+
+
+def test_faulty_functions_and_a_spent_stream_are_named():
+    def run(cost, **options):
+        sgd().run(StochasticProblem(Euclidean(2), cost, np.ones((9, 2)), **options))
+
+    with pytest.raises(ValueError, match="one number"):
+        run(lambda x, b: b @ x)
+    with pytest.raises(ValueError, match=r"gradient must have shape \(2,\).*not \(2, 1\)"):
+        run(lambda x, b: x @ x, euclidean_gradient=lambda x, b: 2 * x[:, None])
+    problem = projection(iter([np.ones((1, 70))]))
+    sgd().run(problem)
+    with pytest.raises(ValueError, match="used this stream up"):
+        sgd().run(problem)

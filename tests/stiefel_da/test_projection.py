@@ -235,3 +235,22 @@ def test_bad_input_is_named_before_any_work(settings, cause, monkeypatch):
     monkeypatch.setattr("stiefel_da._projection.leading_subspace", lambda *_: pytest.fail("ran"))
     with pytest.raises(ValueError, match=cause):
         fit(**settings)
+
+
+def test_a_refused_call_leaves_the_model_as_it_was():
+    model = fit()
+    before = model.transform(X)
+    with pytest.raises(ValueError, match="n_components=6"):
+        model.fit(X[:, :3], sample_domain=DOMAINS)
+    for setting, value in (("variance_weight", -5), ("n_components", 4)):
+        changed = pickle.loads(pickle.dumps(model)).set_params(**{setting: value})
+        with pytest.raises(ValueError, match=setting):
+            changed.partial_fit(X, sample_domain=DOMAINS)
+    assert np.array_equal(model.transform(X), before)
+
+
+def test_partial_fit_follows_a_change_of_step_size():
+    model = StiefelProjection(6, init="random", step_size=1e-9, max_iter=20, random_state=0)
+    stalled = model.partial_fit(X, sample_domain=DOMAINS).cost_
+    model.set_params(step_size="auto").partial_fit(X, sample_domain=DOMAINS)
+    assert model.cost_ < stalled - 1
