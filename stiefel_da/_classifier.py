@@ -10,12 +10,14 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
 from ._domains import Matrix, split_domains
 from ._objective import check_whole_number
 from ._training._corpus import Corpus
-from ._training._fit import adapt
+from ._training._fit import Adaptation, learn_subspace
 from ._training._inputs import check_prior, check_probabilities, encode_labels
+from ._training._unadapted import fit_unadapted
 from ._training._word_model import Linear
 
 _COMPONENTS = 30
@@ -29,7 +31,8 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
     that this is going wrong, it keeps the unadapted model and says why. Sparse input stays sparse.
 
     Args:
-        n_components: The dimension of the subspace. ``"auto"`` is min(30, n_features).
+        n_components: The dimension of the subspace. ``"auto"`` is min(30, n_features), and 0 does
+            without one.
         target_prior: The target's class balance, as a mapping from class to share or as shares in
             the order of ``classes_``. By default it is estimated.
         n_rounds: The rounds of self-training.
@@ -116,22 +119,19 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
             )
 
         corpus = Corpus(X[np.concatenate([source, target])].astype(float, copy=False), labels)
-        outcome = adapt(
-            corpus,
-            [str(name) for name in classes],
-            n_components=size,
-            n_rounds=self.n_rounds,
-            prior=prior,
-            teacher=teacher,
-            rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
-        )
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        # The products are small, and threads would cost more than they save.
+        with threadpool_limits(1):
+            basis = learn_subspace(corpus, size, rng)
+            unadapted = fit_unadapted(corpus.documents[corpus.source], labels)
+            adaptation = Adaptation(unadapted, basis, prior, self.n_rounds, rng)
+            outcome = adaptation.run(corpus, classes, teacher)
         self.classes_ = classes
         self.coef_, self.intercept_ = _coefficients(outcome.model)
-        self.unadapted_coef_, self.unadapted_intercept_ = _coefficients(outcome.unadapted)
-        self.components_ = outcome.basis.T
+        self.unadapted_coef_, self.unadapted_intercept_ = _coefficients(unadapted)
+        self.components_ = basis.T
         self.source_prior_, self.target_prior_ = corpus.source_prior, outcome.prior
         self.strategy_, self.guard_messages_ = outcome.strategy, outcome.messages
-        self.adaptation_ = float(outcome.strategy != "none")
         return self
 
     def decision_function(self, X: Matrix) -> np.ndarray:
@@ -191,7 +191,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
     def _size(self, n_features: int) -> Any:
         if self.n_components == "auto":
             return min(_COMPONENTS, n_features)
-        check_whole_number("n_components", self.n_components)
+        check_whole_number("n_components", self.n_components, minimum=0)
         return self.n_components
 
 

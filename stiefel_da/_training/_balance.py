@@ -9,8 +9,8 @@ from ._word_model import held_out_scores, log_ratios
 
 #: How far a change of domain alone moves the estimate of a class's share.
 DOMAIN_NOISE = 0.05
-EVEN = 2
-GAIN = 1.0
+#: Under a wrong prior, EM would merge the classes. This keeps them about 1.2 deviations apart.
+LEAST_SLOPE = 0.7
 
 
 def estimate_prior(
@@ -22,7 +22,7 @@ def estimate_prior(
     fitted on the source alone, and leans on words that are about as common in both domains and,
     given ``target_votes``, that point to the same class in both.
     """
-    emphasis = _evenness(corpus) ** EVEN
+    emphasis = _evenness(corpus) ** 2
     if target_votes is not None:
         emphasis = emphasis * _agreement(corpus, target_votes)
     scores = held_out_scores(corpus, corpus.votes(), folds, emphasis=emphasis)
@@ -37,15 +37,13 @@ def estimate_prior(
         part.var(axis=0).sum() / len(part)
         for part in (shares[corpus.source], shares[corpus.target])
     )
-    noise = SAMPLING * sampling + 2 * DOMAIN_NOISE**2
+    noise = 2 * (sampling + DOMAIN_NOISE**2)
     kept = max(0.0, 1 - noise / (change @ change + TINY))
-    return keep_every_class(corpus.source_prior + GAIN * kept * change, 0.1 / corpus.n_classes)
+    # Thinking a rare class rarer than it is costs far more than the opposite mistake.
+    return keep_every_class(corpus.source_prior + kept * change, corpus.source_prior / 5)
 
 
-SAMPLING = 2
-
-
-def keep_every_class(prior: np.ndarray, least: float = 1e-4) -> np.ndarray:
+def keep_every_class(prior: np.ndarray, least: np.ndarray | float = 1e-4) -> np.ndarray:
     prior = np.maximum(prior, least)
     return prior / prior.sum()
 
@@ -63,30 +61,40 @@ def standardize(scores: np.ndarray) -> np.ndarray:
     return scores / (np.sqrt(scores.var(axis=0).mean()) + 1e-9)
 
 
-def interpret(scores: np.ndarray, prior: np.ndarray) -> Belief:
+def interpret(scores: np.ndarray, prior: np.ndarray, rival: np.ndarray | None = None) -> Belief:
     """Turn scores into likelihoods, by fitting them a mixture of Gaussians with known weights.
 
-    Class k is a sphere of variance σ² around ``offset + gap * eₖ``. A free offset absorbs the
-    shift between domains. Where the classes lie well apart, the boundary finds the valley between
-    them even if the prior is somewhat wrong.
+    Where the classes lie well apart, the boundary goes in the valley between them, as found under
+    the ``prior`` or else under a ``rival`` one. Elsewhere a free boundary would follow any lump in
+    the scores, so it goes where the prior says.
     """
+    belief = _fit_mixture(scores, prior)
+    if _has_valley(belief):
+        return belief
+    if rival is not None and _has_valley(other := _fit_mixture(scores, rival)):
+        return other
+    return Belief(match_prior(belief.evidence + np.log(prior), prior) - np.log(prior), prior)
+
+
+def _fit_mixture(scores: np.ndarray, prior: np.ndarray) -> Belief:
+    """EM, where class k is a sphere around ``offset + gap * eₖ``. The offset absorbs any shift."""
     scores = standardize(scores - scores.mean(axis=0))
     n_classes = len(prior)
     posterior = softmax(match_prior(3 * scores, prior), axis=1)
-    for _ in range(MIXTURE_STEPS):
+    for _ in range(20):
         shares = posterior.mean(axis=0)
         covariance = np.sum(posterior * scores) / len(scores)
         gap = covariance / (1 - shares @ shares + TINY)
         variance = max(n_classes - gap * covariance, 0) / (n_classes - 1) + 1e-3
-        belief = Belief(gap / variance * (scores + gap * shares), prior)
+        belief = Belief(max(gap / variance, LEAST_SLOPE) * (scores + gap * shares), prior)
         posterior = belief.posterior
-    if 2 * gap**2 / variance >= APART**2:
-        return belief
-    return Belief(match_prior(belief.evidence + np.log(prior), prior) - np.log(prior), prior)
+    return belief
 
 
-APART = 3.7
-MIXTURE_STEPS = 20
+def _has_valley(belief: Belief) -> bool:
+    """Whether the documents in doubt are few, even beside the smallest class."""
+    posterior = belief.posterior
+    return np.mean(posterior.max(axis=1) < 0.9) < posterior.mean(axis=0).min() / 5
 
 
 def _evenness(corpus: Corpus) -> np.ndarray:

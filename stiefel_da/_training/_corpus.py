@@ -40,6 +40,12 @@ class Corpus:
             self.presence = (documents > 0).astype(float)
         self.documents = documents
 
+    def restricted_to(self, classes: np.ndarray) -> "Corpus":
+        """The corpus without the source's other classes, given a mask of those to keep."""
+        kept = classes[self.labels]
+        rows = np.flatnonzero(np.concatenate([kept, np.ones(self.n_target, dtype=bool)]))
+        return Corpus(self.documents[rows], (np.cumsum(classes) - 1)[self.labels[kept]])
+
     def votes(self, target_votes: np.ndarray | None = None, *, source: float = 1.0) -> np.ndarray:
         """The votes of all documents, with a weight for the source's."""
         if target_votes is None:
@@ -59,12 +65,8 @@ class Belief(NamedTuple):
 
     @property
     def logits(self) -> np.ndarray:
-        """The scores that decide, which count the prior at half strength.
-
-        All of it would give the best accuracy, but lose much of a rare class. None of it would
-        give the best balanced accuracy, with many false alarms. Half comes close to both.
-        """
-        return self.evidence + PRIOR_POWER * np.log(self.prior)
+        """The scores that decide."""
+        return self.evidence + decision_bias(self.prior)
 
     @property
     def labels(self) -> np.ndarray:
@@ -72,14 +74,25 @@ class Belief(NamedTuple):
 
     @property
     def votes(self) -> np.ndarray:
-        """Each document's vote for its best class, weighted by its margin over the next."""
-        second, best = np.sort(self.logits, axis=1)[:, -2:].T
+        """Each document's vote for its best class, weighted by its margin over the next.
+
+        Votes heed the prior more than decisions do: a rare class that is taught too many false
+        members turns into one of the common class's topics.
+        """
+        logits = self.evidence + 2 / 3 * np.log(self.prior)
+        second, best = np.sort(logits, axis=1)[:, -2:].T
         margins = best - second
         weights = np.tanh(margins / np.sqrt(np.mean(margins**2) + TINY))
-        return equalize(np.eye(len(self.prior))[self.labels] * weights[:, None])
+        return equalize(np.eye(len(self.prior))[logits.argmax(axis=1)] * weights[:, None])
 
 
-PRIOR_POWER = 0.5
+def decision_bias(prior: np.ndarray) -> np.ndarray:
+    """The log-prior at a third of its strength, but with no class made over 4 times as likely.
+
+    All of the prior would give the best accuracy, and lose much of a rare class. None of it would
+    give the best balanced accuracy, with many false alarms. This comes close to both.
+    """
+    return np.log(prior * np.minimum((len(prior) * prior) ** (-2 / 3), 4))
 
 
 def equalize(votes: np.ndarray) -> np.ndarray:
@@ -98,3 +111,11 @@ def mean_recall(labels: np.ndarray, predicted: np.ndarray) -> float:
     counts = np.bincount(labels)
     hits = np.bincount(labels, weights=predicted == labels)
     return float(np.mean(hits[counts > 0] / counts[counts > 0]))
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """Cohen's kappa: 1 for the same labels, and 0 for as much agreement as chance gives."""
+    size = max(first.max(), second.max()) + 1
+    chance = np.bincount(first, minlength=size) @ np.bincount(second, minlength=size)
+    chance = chance / len(first) ** 2
+    return float((np.mean(first == second) - chance) / (1 - chance)) if chance < 1 else 0.0

@@ -1,113 +1,117 @@
-"""The order of the stages, and the one linear model that they end in."""
+"""The order of the stages, and the ways out to the unadapted model."""
 
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 from sklearn.preprocessing import normalize
 
 from .._projection import StiefelProjection
 from . import _guard as guard
-from ._balance import keep_every_class, match_prior, standardize
-from ._corpus import Belief, Corpus, equalize
-from ._self_training import self_train
+from ._corpus import Belief, Corpus
+from ._final_model import (
+    LIGHT_SOURCE,
+    believe_teacher,
+    caution,
+    distil,
+    hedge,
+    learn_from_teacher,
+    restore_classes,
+)
+from ._self_training import consensus, self_train
 from ._topics import classes_are_topics, label_topics
-from ._unadapted import fit_unadapted
-from ._word_model import Linear, draw_folds, fit_words, held_out_scores, importance
+from ._word_model import FOLDS, Linear
 
-LOG = {}
-SP = 1
-LOOP_BASIS = False
-FINAL_BASIS = True
-FWS = dict(teacher=0.3, topics=0.3)
-FWS["self-training"] = 1
-FLAM = 0.5
-BLEND = 0.0
+SOLVER_STEPS = 100
 
 
-class Outcome(NamedTuple):
+@dataclass
+class Outcome:
     model: Linear
-    unadapted: Linear
-    basis: np.ndarray
     prior: np.ndarray
     strategy: str
-    messages: list[str]
+    messages: list[str] = field(default_factory=list)
 
 
-def adapt(
-    corpus: Corpus,
-    names: Sequence[str],
-    *,
-    n_components: int,
-    n_rounds: int,
-    prior: np.ndarray | None,
-    teacher: np.ndarray | None,
-    rng: np.random.Generator,
-) -> Outcome:
-    unadapted = fit_unadapted(corpus.documents[corpus.source], corpus.labels)
-    basis, coordinates = learn_subspace(corpus, corpus.votes(), n_components, rng)
-    messages = list(guard.too_small(corpus, names))
-    if messages:
-        prior = corpus.source_prior if prior is None else prior
-        return Outcome(unadapted, unadapted, basis, prior, "none", messages)
-    if teacher is not None:
-        strategy, belief = "teacher", _believe_teacher(teacher, prior)
-    else:
-        rounds = self_train(corpus, prior, n_rounds, rng, basis if LOOP_BASIS else None)
-        messages = list(guard.doubt_rounds(corpus, rounds, names))
-        strategy, belief = "self-training", rounds[-1].belief
-        LOG["an"] = belief.labels
-        if classes_are_topics(corpus):
-            strategy, belief = "topics", label_topics(corpus, coordinates, prior, rng)
-    LOG["ho"] = belief.labels
-    votes = corpus.votes(belief.votes, source=FWS[strategy])
-    model = fit_words(corpus, votes, basis=basis if FINAL_BASIS else None, penalty=FLAM)
-    target = corpus.documents[corpus.target]
-    if BLEND:
-        a = BLEND * model.scores(target).std(0).mean() / unadapted.scores(target).std(0).mean()
-        model = Linear(model.weights + a * unadapted.weights, model.offsets + a * unadapted.offsets)
-    model = _calibrate(model, model.scores(target), softmax(belief.logits, axis=1))
-    return Outcome(model, unadapted, basis, belief.prior, strategy, messages)
-
-
-def learn_subspace(
-    corpus: Corpus, votes: np.ndarray, size: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The paper's subspace for the scaled words, and the target's coordinates in it."""
-    documents = normalize(corpus.documents @ sparse.diags_array(importance(corpus, votes) ** SP))
+def learn_subspace(corpus: Corpus, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Minimise the paper's cost for the documents at unit length. The columns are orthonormal."""
+    if size == 0:
+        return np.empty((corpus.documents.shape[1], 0))
     domains = np.repeat([0, -1], [len(corpus.labels), corpus.n_target])
-    projection = StiefelProjection(size, max_iter=STEPS, random_state=rng.integers(2**31))
+    projection = StiefelProjection(size, max_iter=SOLVER_STEPS, random_state=rng.integers(2**31))
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "No sample_domain")  # The classifier has said so.
-        projection.fit(documents, sample_domain=domains if corpus.n_target > 1 else None)
-    basis = projection.components_.T
-    return basis, documents[corpus.target] @ basis
+        warnings.filterwarnings("ignore", "No sample_domain")  # The classifier says so itself.
+        projection.fit(
+            normalize(corpus.documents), sample_domain=domains if corpus.n_target > 1 else None
+        )
+    return projection.components_.T
 
 
-STEPS = 100
+@dataclass
+class Adaptation:
+    """One fit's settings. A ``prior`` of None is estimated."""
 
+    unadapted: Linear
+    basis: np.ndarray
+    prior: np.ndarray | None
+    n_rounds: int
+    rng: np.random.Generator
 
-def _believe_teacher(probabilities: np.ndarray, prior: np.ndarray | None) -> Belief:
-    logits = 1.5 * standardize(np.log(probabilities + 1e-6))
-    if prior is None:
-        prior = keep_every_class(softmax(logits, axis=1).mean(axis=0))
-    return Belief(match_prior(logits, prior) - np.log(prior), prior)
+    def run(self, corpus: Corpus, names: np.ndarray, teacher: np.ndarray | None) -> Outcome:
+        if doubts := list(guard.doubt_size(corpus)):
+            return self._fall_back(corpus, doubts)
+        if teacher is None:
+            return self._from_source(corpus, names)
+        belief = believe_teacher(teacher, self.prior)
+        model = learn_from_teacher(corpus, belief, self.basis, self.rng)
+        if model is not None:
+            return Outcome(model, belief.prior, "teacher")
+        outcome = self._from_source(corpus, names)
+        outcome.messages.insert(0, guard.TEACHER_LEFT_OUT)
+        return outcome
 
+    def _from_source(self, corpus: Corpus, names: np.ndarray) -> Outcome:
+        if doubts := list(guard.doubt_start(corpus, self.unadapted)):
+            return self._fall_back(corpus, doubts)
+        if corpus.counts.min() < FOLDS:
+            return self._without_rare_classes(corpus, names)
+        rounds = self_train(corpus, self.prior, self.n_rounds, self.rng)
+        belief = consensus(rounds)
+        if doubts := list(guard.doubt_rounds(corpus, rounds, names.tolist())):
+            return self._fall_back(corpus, doubts, belief.prior)
+        if not classes_are_topics(corpus):
+            return Outcome(self._finish(corpus, belief), belief.prior, "self-training")
+        by_topic = label_topics(corpus, self.basis, belief, self.prior, self.rng)
+        if by_topic is None:
+            model = self._finish(corpus, belief, least_hedge=0.5)
+            return Outcome(model, belief.prior, "self-training", [guard.TOPICS_DISAGREE])
+        return Outcome(self._finish(corpus, by_topic, LIGHT_SOURCE), by_topic.prior, "topics")
 
-def _calibrate(model: Linear, scores: np.ndarray, wanted: np.ndarray) -> Linear:
-    """Scale and shift a model so that its ``scores`` give the ``wanted`` probabilities."""
+    def _finish(
+        self, corpus: Corpus, belief: Belief, source_weight: float = 1.0, least_hedge: float = 0.0
+    ) -> Linear:
+        model = distil(corpus, belief, self.basis, source_weight)
+        return hedge(corpus, model, self.unadapted, max(least_hedge, caution(corpus, belief)))
 
-    def cross_entropy(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(parameters[0] * scores + parameters[1:], axis=1)
-        errors = (np.exp(logs) - wanted) / len(scores)
-        gradient = np.append(np.sum(errors * scores), errors.sum(axis=0))
-        return -np.sum(wanted * logs) / len(scores), gradient
+    def _without_rare_classes(self, corpus: Corpus, names: np.ndarray) -> Outcome:
+        """A class that is missing from some folds has no honest held-out scores."""
+        kept = corpus.counts >= FOLDS
+        prior = (corpus.source_prior if self.prior is None else self.prior).copy()
+        rest = replace(
+            self,
+            unadapted=Linear(*(part[..., kept] for part in self.unadapted)),
+            prior=None if self.prior is None else prior[kept] / prior[kept].sum(),
+        )
+        outcome = rest._from_source(corpus.restricted_to(kept), names[kept])
+        prior[kept] = prior[kept].sum() * outcome.prior
+        if outcome.strategy == "none":
+            return Outcome(self.unadapted, prior, "none", outcome.messages)
+        model = restore_classes(outcome.model, self.unadapted, kept)
+        note = guard.note_rare(names[~kept].tolist())
+        return Outcome(model, prior, outcome.strategy, [note, *outcome.messages])
 
-    start = np.append(1.0, np.zeros(scores.shape[1]))
-    bounds = [(1e-3, 1e3)] + [(None, None)] * scores.shape[1]
-    slope, *shifts = minimize(cross_entropy, start, jac=True, bounds=bounds).x
-    return Linear(slope * model.weights, slope * model.offsets + shifts)
+    def _fall_back(
+        self, corpus: Corpus, doubts: list[str], estimate: np.ndarray | None = None
+    ) -> Outcome:
+        prior = next(p for p in (self.prior, estimate, corpus.source_prior) if p is not None)
+        return Outcome(self.unadapted, prior, "none", [*doubts, guard.FALLBACK])

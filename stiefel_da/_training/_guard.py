@@ -1,18 +1,26 @@
-"""Signs that adapting is going wrong. None of them needs a target label."""
+"""Signs that adapting is going wrong, in words for a lay reader. None needs a target label."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ._corpus import Belief, Corpus, mean_recall
+from ._corpus import Corpus, agreement, mean_recall
 from ._self_training import Round
+from ._word_model import FOLDS, Linear
 
-LOG = {}
 MIN_TARGET = 10
+FALLBACK = "So the model was not adapted: it predicts from the source's labels alone."
+TOPICS_DISAGREE = (
+    "In the source each class is a group of topics, but the target's topics did not line up with "
+    "the classes. So the model stays halfway between the adapted and the unadapted one."
+)
+TEACHER_LEFT_OUT = (
+    "The words could not predict the labels suggested for the target any better than chance, so "
+    "those labels were left out."
+)
 
 
-def too_small(corpus: Corpus, names: Sequence[str]) -> Iterator[str]:
-    """Reasons not to try at all."""
+def doubt_size(corpus: Corpus) -> Iterator[str]:
     if corpus.n_target < MIN_TARGET:
         yield (
             f"The target has {corpus.n_target} document(s), and adapting needs at least "
@@ -20,18 +28,56 @@ def too_small(corpus: Corpus, names: Sequence[str]) -> Iterator[str]:
         )
 
 
+def doubt_start(corpus: Corpus, unadapted: Linear) -> Iterator[str]:
+    """Reasons why the source cannot give the target its first labels."""
+    if np.sum(corpus.counts >= FOLDS) < 2:
+        yield f"Adapting needs two classes with at least {FOLDS} source documents each."
+    scores = unadapted.scores(corpus.documents)
+    if scores[corpus.target].std(axis=0).sum() <= scores[corpus.source].std(axis=0).sum() / 50:
+        yield (
+            "To a model of the source, the target's documents all look the same: they share next "
+            "to none of the words that tell the classes apart."
+        )
+
+
+def note_rare(names: Sequence[str]) -> str:
+    return (
+        f"Classes with fewer than {FOLDS} source documents were left out of adapting, and are "
+        f"learned from the source alone: {', '.join(map(repr, names))}."
+    )
+
+
 def doubt_rounds(corpus: Corpus, rounds: Sequence[Round], names: Sequence[str]) -> Iterator[str]:
     """Reasons to distrust self-training."""
     before, after = (mean_recall(corpus.labels, rounds[i].source_predictions) for i in (0, -1))
-    LOG["s0"], LOG["s1"] = 100 * before, 100 * after
-    LOG["k01"] = 100 * agreement(rounds[0].belief.labels, rounds[-1].belief.labels)
-    LOG["kl"] = 100 * agreement(rounds[-2].belief.labels, rounds[-1].belief.labels)
-    yield from ()
-
-
-def agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """Cohen's kappa: 1 for the same labels, and 0 for as much agreement as chance gives."""
-    size = max(first.max(), second.max()) + 1
-    chance = np.bincount(first, minlength=size) @ np.bincount(second, minlength=size)
-    chance = chance / len(first) ** 2
-    return float((np.mean(first == second) - chance) / (1 - chance)) if chance < 1 else 0.0
+    chance = 1 / corpus.n_classes
+    # The standard error of balanced accuracy for a model that guesses.
+    error = chance * np.sqrt(chance * (1 - chance) * np.sum(1 / corpus.counts))
+    if before < chance + 2 * error:
+        yield (
+            f"Even on the source, a model was right only {before:.0%} of the time, where guessing "
+            f"gives {chance:.0%}. Its labels for the target are too unsure to learn from."
+        )
+        return
+    if after < before - 0.05 - error:
+        yield (
+            f"Learning from the target made the model worse on the source, where the answers are "
+            f"known: its accuracy fell from {before:.0%} to {after:.0%}."
+        )
+    first, previous, last = (rounds[i].belief.labels for i in (0, -2, -1))
+    shares = np.bincount(last, minlength=corpus.n_classes) / len(last)
+    if 1 - shares.max() < (1 - rounds[-1].belief.prior.max()) / 4:
+        yield (
+            f"Adapting put {shares.max():.0%} of the target in one class, "
+            f"{names[shares.argmax()]!r}, so the other classes had all but collapsed."
+        )
+    elif agreement(previous, last) < 0.5:
+        yield (
+            f"The rounds of adapting did not settle: the last two disagree on "
+            f"{np.mean(previous != last):.0%} of the target's documents."
+        )
+    elif agreement(first, last) < 0.1:
+        yield (
+            f"The rounds of adapting drifted away from what the source teaches: the first and the "
+            f"last disagree on {np.mean(first != last):.0%} of the target's documents."
+        )

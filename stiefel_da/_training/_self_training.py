@@ -1,10 +1,11 @@
 """Label the target with a model of the source, learn from those labels, and repeat."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ._balance import estimate_prior, interpret
+from ._balance import estimate_prior, interpret, standardize
 from ._corpus import Belief, Corpus
 from ._word_model import draw_folds, held_out_scores
 
@@ -21,7 +22,6 @@ def self_train(
     prior: np.ndarray | None,
     n_rounds: int,
     rng: np.random.Generator,
-    basis: np.ndarray | None = None,
 ) -> list[Round]:
     """A round on the source alone, then ``n_rounds`` that also learn from the one before.
 
@@ -31,17 +31,21 @@ def self_train(
     """
     rounds: list[Round] = []
     target_votes = None
+    rival = corpus.source_prior if prior is None else None
     for index in range(n_rounds + 1):
         folds = draw_folds(corpus, rng)
         if prior is not None:
             balance = prior
-        elif index in ESTIMATE_AT:
+        elif index in (0, (n_rounds + 1) // 2):
             balance = estimate_prior(corpus, folds, target_votes)
-        scores = held_out_scores(corpus, corpus.votes(target_votes), folds, basis=basis)
-        belief = interpret(scores[corpus.target], balance)
+        scores = held_out_scores(corpus, corpus.votes(target_votes), folds)
+        belief = interpret(scores[corpus.target], balance, rival)
         rounds.append(Round(belief, scores[corpus.source].argmax(axis=1)))
         target_votes = belief.votes
     return rounds
 
 
-ESTIMATE_AT = (0, 3)
+def consensus(rounds: Sequence[Round]) -> Belief:
+    """The mean of the later rounds, which is steadier than the last one alone."""
+    later = [standardize(each.belief.evidence) for each in rounds[len(rounds) // 3 :]]
+    return interpret(np.mean(later, axis=0), rounds[-1].belief.prior)

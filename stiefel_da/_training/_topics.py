@@ -15,15 +15,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from .._domains import Matrix
-from ._balance import interpret, keep_every_class, match_prior, standardize
-from ._corpus import TINY, Belief, Corpus, class_means, equalize, mean_recall
+from ._balance import interpret, keep_every_class, standardize
+from ._corpus import TINY, Belief, Corpus, agreement, class_means, equalize, mean_recall
+from ._word_model import draw_folds, held_out_scores
 
 SMOOTHING = 0.03
 SHARPNESS = 5
 TOPICS_PER_CLASS = 5
-KEEP = 0.9
-CLUSTERED = 0.88
-LOG = {}
+SOURCE_WEIGHT = 0.05
+#: The share of the source that clustering must leave in its class.
+CLUSTERED = 0.85
 
 
 def classes_are_topics(corpus: Corpus) -> bool:
@@ -32,42 +33,54 @@ def classes_are_topics(corpus: Corpus) -> bool:
         return False
     words = _unit_rows(corpus.documents[corpus.source])
     members = np.eye(corpus.n_classes)[corpus.labels]
-    for _ in range(10):
-        members = _regroup(words, members)[1]
-        LOG["sE"] = 100 * mean_recall(corpus.labels, members.argmax(axis=1))
+    for _ in range(15):
+        # With no prior, which in a small source would let one class swallow another.
+        members = softmax(SHARPNESS * _regroup(words, members)[0], axis=1)
         if mean_recall(corpus.labels, members.argmax(axis=1)) < CLUSTERED:
             return False
     return True
 
 
 def label_topics(
-    corpus: Corpus, coordinates: np.ndarray, prior: np.ndarray | None, rng: np.random.Generator
-) -> Belief:
-    """Cluster the target by its ``coordinates`` in the subspace, and give each cluster a class.
+    corpus: Corpus,
+    basis: np.ndarray,
+    self_trained: Belief,
+    prior: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Belief | None:
+    """Split the target into one cluster for each class, or give None if no split is credible.
 
-    Single documents then move between the classes, for as long as that does not blur what the
-    source says of them. Left to run, it would split a large class into its two largest topics.
+    One try starts from self-training's labels, and another from small topics in the subspace
+    of ``basis``, which finds a rare class more often. A model of the source is the judge:
+    the right split is the one that explains most of the variance of its scores.
     """
     words = _unit_rows(corpus.documents[corpus.target])
     source_counts = _unit_rows(corpus.documents[corpus.source]).T @ corpus.source_votes
     opinion = standardize(normalize(words, "l1") @ np.log(equalize(source_counts) + 0.1))
 
-    topics = _find_topics(words, coordinates, TOPICS_PER_CLASS * corpus.n_classes, rng)
-    members = _group(topics @ class_means(opinion, topics), prior)
-    LOG["g"] = members.argmax(1)
-    least = KEEP * _separation(opinion, members)
-    LOG["sep"] = 100 * least / KEEP
-    scores, members = _regroup(words, members, CW * source_counts)
-    for i in range(15):
-        step = _regroup(words, members, CW * source_counts)
-        if _separation(opinion, step[1]) < least:
-            break
-        scores, members = step
-    LOG["it"] = i
-    return interpret(scores, keep_every_class(members.mean(axis=0)) if prior is None else prior)
+    starts = [self_trained.posterior]
+    if basis.size:
+        topics = _find_topics(words, basis, TOPICS_PER_CLASS * corpus.n_classes, rng)
+        starts.append(_group(topics @ class_means(opinion, topics), prior))
+    tries = []
+    for members in starts:
+        for _ in range(12):
+            scores, members = _regroup(words, members, SOURCE_WEIGHT * source_counts)
+        balance = keep_every_class(members.mean(axis=0)) if prior is None else prior
+        tries.append(interpret(scores, balance))
+    best = max(tries, key=lambda belief: _explained(opinion, belief))
 
+    # Self-training shares its errors with the judge, so even the truth explains less than it does.
+    if _explained(opinion, best) < 0.45 * _explained(opinion, self_trained):
+        return None
+    # Among several classes, one can take over another's topic at little cost in variance.
+    if corpus.n_classes > 2 and agreement(best.labels, self_trained.labels) < 0.7:
+        return None
 
-CW = 0.05
+    # Naive Bayes is blunt where the classes overlap, so the word model gets an equal say.
+    scores = held_out_scores(corpus, corpus.votes(best.votes), draw_folds(corpus, rng))
+    second = interpret(scores[corpus.target], best.prior)
+    return Belief((best.evidence + second.evidence) / 2, best.prior)
 
 
 def _unit_rows(documents: Matrix) -> sparse.csr_array:
@@ -75,21 +88,18 @@ def _unit_rows(documents: Matrix) -> sparse.csr_array:
 
 
 def _find_topics(
-    words: sparse.csr_array, coordinates: np.ndarray, count: int, rng: np.random.Generator
+    words: sparse.csr_array, basis: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Each document's shares in ``count`` topics: k-means in the subspace, refined on the words."""
-    directions = normalize(coordinates)
+    directions = normalize(words @ basis)
     directions = normalize(directions - directions.mean(axis=0))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer topics than asked will do.
         k_means = KMeans(count, n_init=1, max_iter=30, random_state=rng.integers(2**31))
         members = np.eye(count)[k_means.fit_predict(directions)]
-    for _ in range(TOPIC_STEPS):
+    for _ in range(4):
         members = _regroup(words, members)[1]
     return members
-
-
-TOPIC_STEPS = 4
 
 
 def _group(scores: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
@@ -100,18 +110,14 @@ def _group(scores: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
     classes = np.eye(scores.shape[1])
     even = classes.mean(axis=0)
     starts = [even, *(0.25 * even + 0.75 * classes)] if prior is None else [prior]
-    groupings = [classes[interpret(scores, start).posterior.argmax(axis=1)] for start in starts]
-    return min(groupings, key=lambda members: _spread(scores, members))
+    beliefs = [interpret(scores, start) for start in starts]
+    return classes[max(beliefs, key=lambda b: _explained(scores, b)).posterior.argmax(axis=1)]
 
 
-def _spread(scores: np.ndarray, members: np.ndarray) -> float:
-    return float(np.sqrt(np.mean((scores - members @ class_means(scores, members)) ** 2)))
-
-
-def _separation(scores: np.ndarray, members: np.ndarray) -> float:
-    """How far each class's score stands out among its members, in units of the spread."""
-    means = class_means(scores, members)
-    return float(np.mean(np.diag(means) - means.mean(axis=0))) / (_spread(scores, members) + TINY)
+def _explained(scores: np.ndarray, belief: Belief) -> float:
+    """The variance of the scores that lies between the classes."""
+    members = np.eye(scores.shape[1])[belief.posterior.argmax(axis=1)]
+    return float((members @ class_means(scores, members)).var(axis=0).mean())
 
 
 def _regroup(

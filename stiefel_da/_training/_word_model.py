@@ -12,7 +12,6 @@ from ._corpus import TINY, Corpus
 FOLDS = 5
 SMOOTHING = 1.5
 FLOOR = 0.25
-PENALTY = 1.0
 BOOST = 0.5
 
 
@@ -45,12 +44,11 @@ def fit_words(
     *,
     emphasis: np.ndarray | float = 1.0,
     basis: np.ndarray | None = None,
-    penalty: float | None = None,
 ) -> Linear:
     """Regress the classes on the words.
 
     With D the words' importance times ``emphasis``, and P the ``basis``, the weights are
-    ``W = D (I + PPᵀ/2) V``, and V minimises ``Σ wᵢ |Wᵀxᵢ + b - yᵢ|² + penalty |V|²``. Row i of
+    ``W = D (I + PPᵀ/2) V``, and V minimises ``Σ wᵢ |Wᵀxᵢ + b - yᵢ|² + |V|²``. Row i of
     ``votes`` is wᵢyᵢ. So important words, and directions in the subspace, are cheaper to use.
     D is scaled to give the documents a variance of 1, which makes the penalty free of units.
     """
@@ -62,7 +60,6 @@ def fit_words(
     contrasts = helmert(corpus.n_classes)
     shape = (len(scale), len(contrasts))
     documents, transposed = corpus.documents, corpus.documents.T
-    penalty = penalty or PENALTY
 
     def stretch(v: np.ndarray) -> np.ndarray:
         return v if basis is None else v + BOOST * (basis @ (basis.T @ v))
@@ -72,18 +69,15 @@ def fit_words(
         return stretch(scale * (transposed @ centred)).ravel()
 
     def normal_matrix(v: np.ndarray) -> np.ndarray:
-        return pull_back(mass * (documents @ (scale * stretch(v.reshape(shape))))) + penalty * v
+        return pull_back(mass * (documents @ (scale * stretch(v.reshape(shape))))) + v
 
     right = pull_back(votes @ contrasts.T)
     operator = LinearOperator((len(right), len(right)), normal_matrix, dtype=float)
-    solution = cg(operator, right, rtol=RTOL, maxiter=MAXITER)[0]
+    # A rough solution predicts as well, and the cap keeps the time linear in the documents.
+    solution = cg(operator, right, rtol=0.01, maxiter=30)[0]
     weights = scale * stretch(solution.reshape(shape)) @ contrasts
     balance = votes.sum(axis=0) / (mass.sum() + TINY)
     return Linear(weights, balance - balance.mean() - shares @ (documents @ weights))
-
-
-RTOL = 0.01
-MAXITER = 30
 
 
 def draw_folds(corpus: Corpus, rng: np.random.Generator) -> np.ndarray:

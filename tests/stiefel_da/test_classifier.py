@@ -1,0 +1,379 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from stiefel_da import AdaptationProblem, StiefelClassifier
+
+BLOCK = 30
+
+
+def reviews(rng, labels, domain, n_classes):
+    """Word counts with a few shared cues, more cues of the domain's own, and strong topics."""
+    rates = np.full((len(labels), 3 * n_classes + 8, BLOCK), 0.0)
+    rows = np.arange(len(labels))
+    own = (1 + domain) * n_classes
+    rates[:, :n_classes] = 0.06
+    rates[rows, labels] = 0.13
+    rates[:, own : own + n_classes] = 0.03
+    rates[rows, own + labels] = 0.13
+    rates[rows, 3 * n_classes + 4 * domain + rng.integers(4, size=len(labels))] = 0.6
+    return rng.poisson(rates).reshape(len(labels), -1)
+
+
+def posts(rng, labels, domain, n_classes):
+    """Word counts in which each class is two topics that the other domain lacks."""
+    rates = np.full((len(labels), 5 * n_classes, BLOCK), 0.01)
+    rows = np.arange(len(labels))
+    rates[:, :n_classes] = 0.06
+    rates[rows, labels] = 0.16
+    rates[rows, (1 + 2 * domain) * n_classes + 2 * labels + rng.integers(2, size=len(labels))] = 0.4
+    return rng.poisson(rates).reshape(len(labels), -1)
+
+
+class Task:
+    def __init__(self, kind=reviews, prior=(0.5, 0.5), n_source=400, n_target=800, shift=1):
+        rng, n_classes = np.random.default_rng(0), len(prior)
+        self.known = np.arange(n_source) % n_classes
+        self.truth = rng.choice(n_classes, n_target, p=prior)
+        counts = [kind(rng, self.known, 0, n_classes), kind(rng, self.truth, shift, n_classes)]
+        self.X = normalize(sparse.csr_array(np.vstack(counts), dtype=float))
+        self.source, self.target = self.X[:n_source], self.X[n_source:]
+        self.y = np.concatenate([self.known, np.full(n_target, -1)])
+        self.domains = np.repeat([1, -2], [n_source, n_target])
+
+    def fit(self, X=None, y=None, target_proba=None, **settings):
+        return StiefelClassifier(**{"n_components": 8, "random_state": 0, **settings}).fit(
+            self.X if X is None else X,
+            self.y if y is None else y,
+            sample_domain=self.domains,
+            target_proba=target_proba,
+        )
+
+    def gain(self, model):
+        plain = LogisticRegression(C=10).fit(self.source, self.known)
+        ours, theirs = (m.predict(self.target) for m in (model, plain))
+        return balanced_accuracy_score(self.truth, ours) - balanced_accuracy_score(
+            self.truth, theirs
+        )
+
+
+@pytest.fixture(scope="module")
+def task():
+    return Task()
+
+
+@pytest.fixture(scope="module")
+def model(task):
+    return task.fit()
+
+
+@pytest.fixture(scope="module")
+def small():
+    return Task(n_source=200, n_target=100)
+
+
+@pytest.fixture(scope="module", params=[2, 3])
+def fitted(request):
+    task = Task(prior=np.full(request.param, 1 / request.param))
+    return task, task.fit()
+
+
+class TestLearning:
+    def test_it_learns_the_targets_own_words(self, fitted):
+        task, model = fitted
+        assert (model.strategy_, model.guard_messages_) == ("self-training", [])
+        assert task.gain(model) > 0.08
+
+    @pytest.mark.parametrize("prior", [(0.5, 0.5), (0.85, 0.15), (0.3, 0.3, 0.4)])
+    def test_topics_are_labelled_whole(self, prior):
+        task = Task(posts, prior)
+        model = task.fit()
+        assert model.strategy_ == "topics"
+        assert balanced_accuracy_score(task.truth, model.predict(task.target)) > 0.97
+        assert model.target_prior_ == pytest.approx(np.bincount(task.truth) / 800, abs=0.02)
+
+    @pytest.mark.parametrize("share", [0.15, 0.85])
+    def test_a_skewed_balance_is_found_and_pays(self, share):
+        task = Task(prior=(1 - share, share))
+        model, misled = task.fit(), task.fit(target_prior=[0.5, 0.5])
+        assert model.target_prior_[1] == pytest.approx(share, abs=0.1)
+        assert misled.target_prior_.tolist() == [0.5, 0.5]
+        assert model.score(task.target, task.truth) > misled.score(task.target, task.truth) + 0.1
+        assert task.gain(model) > 0
+
+    def test_a_target_from_the_sources_domain_is_not_harmed(self):
+        task = Task(shift=0)
+        assert task.gain(task.fit()) > -0.015
+
+    @pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+    def test_dense_features_with_negative_values_in_any_unit(self, unit):
+        rng = np.random.default_rng(0)
+        labels = np.arange(600) % 2
+        X = rng.normal(size=(600, 5))
+        X[:, :2] += 3.5 * labels[:, None] - 2
+        X[300:, 0] += 2.5
+        domains = np.repeat([0, -1], 300)
+        model = StiefelClassifier(random_state=0).fit(unit * X, labels, sample_domain=domains)
+        unadapted = np.mean(model.predict_unadapted(unit * X[300:]) == labels[300:])
+        assert model.score(unit * X[300:], labels[300:]) > max(0.96, unadapted + 0.03)
+
+    def test_confidence_matches_accuracy(self, task, model):
+        confidence = model.predict_proba(task.target).max(axis=1).mean()
+        assert confidence == pytest.approx(model.score(task.target, task.truth), abs=0.06)
+
+    def test_the_solver_lowers_the_papers_cost_below_the_svds(self, task, model):
+        assert model.components_ @ model.components_.T == pytest.approx(np.eye(8), abs=1e-9)
+        problem = AdaptationProblem(task.source, task.target, 8)
+        balanced = sparse.vstack([task.source / 400**0.5, task.target / 800**0.5]).toarray()
+        svd = np.linalg.svd(balanced, full_matrices=False)[2][:8]
+        assert problem.cost(model.components_.T) <= problem.cost(svd.T) + 1e-9
+
+    def test_it_can_do_without_a_subspace(self, task, model):
+        plain = task.fit(n_components=0)
+        assert plain.components_.shape == (0, task.X.shape[1])
+        assert task.gain(plain) > 0.08
+        assert not np.allclose(plain.coef_, model.coef_)
+
+
+class TestLinearity:
+    def test_coefficients_give_the_predictions(self, fitted):
+        task, model = fitted
+        scores = task.target.toarray() @ model.coef_.T + model.intercept_
+        assert model.decision_function(task.target) == pytest.approx(scores.squeeze())
+        if scores.shape[1] == 1:
+            scores = np.hstack([0 * scores, scores])
+        assert model.predict_proba(task.target) == pytest.approx(softmax(scores, axis=1))
+        assert (model.predict(task.target) == scores.argmax(axis=1)).all()
+
+    def test_contributions_sum_to_the_score(self, fitted):
+        task, model = fitted
+        scores = model.decision_function(task.target)
+        if scores.ndim == 1:
+            default, first = scores - model.intercept_, model.intercept_ - scores
+        else:
+            default = scores.max(axis=1) - model.intercept_[scores.argmax(axis=1)]
+            first = scores[:, 0] - model.intercept_[0]
+        parts = model.contributions(task.target)
+        assert parts.sum(axis=1) == pytest.approx(default)
+        assert (parts.indices == task.target.indices).all()
+        assert model.contributions(task.target.toarray(), 0).sum(axis=1) == pytest.approx(first)
+        with pytest.raises(ValueError, match="one of the classes"):
+            model.contributions(task.target, "other")
+
+    def test_the_unadapted_model_is_logistic_regression(self, fitted):
+        task, model = fitted
+        plain = LogisticRegression(C=10).fit(task.source, task.known)
+        assert model.unadapted_coef_ == pytest.approx(plain.coef_)
+        assert model.unadapted_intercept_ == pytest.approx(plain.intercept_)
+        assert (model.predict_unadapted(task.target) == plain.predict(task.target)).all()
+
+
+class TestInputs:
+    @pytest.mark.parametrize("placeholder", [0, 1, 7, np.nan, None, "?"])
+    def test_target_labels_are_never_read(self, small, placeholder):
+        expected, model = small.fit(), small.fit(y=small.known.tolist() + [placeholder] * 100)
+        assert expected.strategy_ != "none"
+        assert (model.coef_ == expected.coef_).all()
+        assert model.intercept_ == expected.intercept_
+        assert model.classes_.dtype == expected.classes_.dtype
+
+    @pytest.mark.parametrize("names", [("bad", "good"), (-1, 1), (False, True)])
+    def test_labels_of_any_kind(self, small, names):
+        model = small.fit(y=pd.Series(np.array(names)[small.y]))
+        expected = np.array(names)[small.fit().predict(small.target)]
+        assert (model.predict(small.target) == expected).all()
+
+    @pytest.mark.parametrize(
+        "convert", [sparse.csc_matrix, sparse.coo_array, lambda X: X.toarray().astype(np.float32)]
+    )
+    def test_formats_agree(self, small, convert):
+        scores = [small.fit(X).decision_function(small.target) for X in (small.X, convert(small.X))]
+        assert scores[0] == pytest.approx(scores[1], abs=0.1)
+
+    def test_several_sources_in_any_order_and_nothing_changed(self, task):
+        order = np.random.default_rng(0).permutation(1200)
+        domains = np.where(task.domains < 0, -1, np.arange(1200) % 3)[order]
+        X, y = task.X[order], task.y[order]
+        before = pickle.dumps((X.data, X.indices, y, domains))
+        model = StiefelClassifier(8, random_state=0).fit(X, y, sample_domain=domains)
+        assert pickle.dumps((X.data, X.indices, y, domains)) == before
+        assert task.gain(model) > 0.08
+
+    def test_sparse_input_is_never_made_dense(self, monkeypatch):
+        task = Task(posts, n_target=200)
+
+        def checked(matrix, *arguments, original=sparse.csr_array.toarray, **options):
+            assert matrix.shape[1] != task.X.shape[1] or matrix.shape[0] == matrix.shape[1]
+            return original(matrix, *arguments, **options)
+
+        monkeypatch.setattr(sparse.csr_array, "toarray", checked)
+        task.fit().contributions(task.target)
+
+    def test_a_prior_by_name(self, small):
+        y = np.array(["b", "a"])[small.y]
+        for prior in ({"b": 0.7, "a": 0.3}, pd.Series({"b": 0.7, "a": 0.3})):
+            assert small.fit(y=y, target_prior=prior).target_prior_ == pytest.approx([0.3, 0.7])
+
+    @pytest.mark.parametrize(
+        ("change", "message"),
+        [
+            ({"y": ["only"] * 200 + ["other"] * 100}, "one class, 'only'"),
+            ({"y": [0, np.nan, 1] * 100}, "67 source row.* missing label.* row 1"),
+            ({"y": ["a", "b", None] * 100}, "missing label"),
+            ({"y": ["a", "b", " "] * 100}, "missing label"),
+            ({"y": pd.array(["a", "b", pd.NA] * 100, dtype="string")}, "missing label"),
+            ({"y": ["a", 1] * 150}, "mix strings and numbers"),
+            ({"y": [0, 1] * 100}, "200 entries and X has 300"),
+            ({"target_prior": [0.2, 0.3, 0.5]}, "each of the 2 classes"),
+            ({"target_prior": {0: 0.5, 2: 0.5}}, r"names \[0, 2\]"),
+            ({"target_prior": [85, 15]}, "sum to 1"),
+            ({"target_prior": [1.5, -0.5]}, "0 or more"),
+            ({"target_prior": "even"}, "must hold numbers"),
+            ({"target_proba": np.full((300, 2), 0.5)}, r"shape \(100, 2\)"),
+            ({"target_proba": np.full((100, 2), np.nan)}, "no NaN, but row 0"),
+            ({"n_rounds": 0}, "n_rounds"),
+            ({"n_components": 10**6}, "more than n_features"),
+        ],
+    )
+    def test_bad_input_names_its_cause(self, small, change, message):
+        with pytest.raises(ValueError, match=message):
+            small.fit(**change)
+
+    def test_no_source_rows(self, small):
+        with pytest.raises(ValueError, match="no source rows"):
+            StiefelClassifier().fit(small.X, small.y, sample_domain=np.full(300, -1))
+
+    @pytest.mark.parametrize("domains", [None, np.zeros(200)])
+    def test_no_target_rows(self, small, domains):
+        with pytest.warns(UserWarning, match="nothing to adapt to") as caught:
+            model = StiefelClassifier(4).fit(small.source, small.known, sample_domain=domains)
+        assert len(caught) == 1
+        assert (model.coef_ == model.unadapted_coef_).all()
+
+    @pytest.mark.parametrize("seed", range(20))
+    def test_tiny_and_degenerate_data_fits(self, seed):
+        rng = np.random.default_rng(seed)
+        n_source, n_target = rng.choice([3, 12, 40]), rng.choice([1, 2, 11, 160])
+        y = np.concatenate([[0, 1], rng.choice(3, n_source + n_target - 2, p=[0.5, 0.45, 0.05])])
+        X = rng.poisson(rng.choice([0, 0.05, 1]), (len(y), rng.choice([1, 2, 40])))
+        X[:, 0] += rng.integers(2) * 3 * y
+        model = StiefelClassifier(random_state=seed).fit(
+            sparse.csr_array(X) if seed % 2 else X,
+            y,
+            sample_domain=np.repeat([0, -1], [n_source, n_target]),
+        )
+        assert model.predict_proba(X).sum(axis=1) == pytest.approx(1)
+        assert model.target_prior_.sum() == pytest.approx(1)
+
+
+class TestGuard:
+    def assert_unadapted(self, model, reason):
+        assert model.strategy_ == "none"
+        assert reason in model.guard_messages_[0]
+        assert "not adapted" in model.guard_messages_[-1]
+        assert (model.coef_ == model.unadapted_coef_).all()
+
+    def test_too_few_target_documents(self):
+        self.assert_unadapted(Task(n_target=5).fit(), "has 5 document")
+
+    def test_source_labels_that_are_noise(self, small):
+        y = np.random.default_rng(0).integers(2, size=300)
+        self.assert_unadapted(small.fit(y=y), "guessing gives 50%")
+
+    def test_no_shared_words(self, small):
+        X = sparse.block_diag([small.source, small.target], format="csr")
+        self.assert_unadapted(small.fit(X), "share next to none")
+
+    def test_a_rare_class_is_left_out_and_the_rest_adapt(self, task):
+        y = task.y.copy()
+        y[0] = -5
+        model = task.fit(y=y)
+        assert model.strategy_ == "self-training"
+        assert "source alone: -5" in model.guard_messages_[0]
+        assert -5 not in model.predict(task.target)
+        assert task.gain(model) > 0.08
+
+
+@pytest.fixture(scope="module")
+def lesson():
+    """A source too small to teach much, and target documents that no fit sees."""
+    rng = np.random.default_rng(1)
+    task, labels = Task(n_source=10), rng.integers(2, size=1000)
+    logits = 3 * np.eye(2)[task.truth] + rng.normal(size=(800, 2))
+    return task, logits, normalize(reviews(rng, labels, 1, 2)), labels
+
+
+class TestTeacher:
+    @pytest.mark.parametrize("scale", [0.05, 1, 1000])
+    def test_it_learns_and_is_calibrated_whatever_the_teachers_scale(self, lesson, scale):
+        task, logits, unseen, labels = lesson
+        model = task.fit(target_proba=softmax(scale * logits, axis=1))
+        oracle = LogisticRegression(C=10).fit(task.target, task.truth)
+        assert model.strategy_ == "teacher"
+        assert model.score(unseen, labels) > oracle.score(unseen, labels) - 0.02
+        ours, theirs = (log_loss(labels, m.predict_proba(unseen)) for m in (model, oracle))
+        assert ours < theirs + 0.03
+
+    def test_a_given_prior_corrects_a_biased_teacher(self, lesson):
+        task, logits, unseen, labels = lesson
+        biased = softmax(logits + [3, 0], axis=1)
+        model = task.fit(target_proba=biased, target_prior=[0.5, 0.5])
+        trusting = task.fit(target_proba=biased)
+        assert model.score(unseen, labels) > trusting.score(unseen, labels) + 0.03
+
+    @pytest.mark.parametrize("concentration", [1, 1e30])
+    def test_a_teacher_that_knows_nothing_is_left_out(self, task, concentration):
+        noise = np.random.default_rng(0).dirichlet([concentration] * 2, 800).round(6)
+        model = task.fit(target_proba=noise)
+        assert model.strategy_ == "self-training"
+        assert "left out" in model.guard_messages_[0]
+        assert task.gain(model) > 0.08
+
+
+class TestEcosystem:
+    @pytest.mark.filterwarnings("ignore:No sample_domain")
+    @parametrize_with_checks([StiefelClassifier()])
+    def test_estimator_checks(self, estimator, check):
+        check(estimator)
+
+    def test_last_step_of_a_pipeline(self, small):
+        pipeline = make_pipeline(TfidfTransformer(), StiefelClassifier(8, random_state=0))
+        with sklearn.config_context(enable_metadata_routing=True):
+            pipeline.fit(small.X, small.y, sample_domain=small.domains)
+        assert (pipeline[-1].coef_ == small.fit(pipeline[0].transform(small.X)).coef_).all()
+
+    def test_skada_pipeline_and_model_selection(self, task, model):
+        with sklearn.config_context():  # Importing skada turns metadata routing on.
+            skada = pytest.importorskip("skada")
+            sklearn.set_config(enable_metadata_routing=True)
+            from skada.metrics import PredictionEntropyScorer
+            from skada.model_selection import SourceTargetShuffleSplit
+
+            X = task.X.toarray()
+            pipeline = skada.make_da_pipeline(StiefelClassifier(8, random_state=0))
+            pipeline.fit(X, task.y.copy(), sample_domain=task.domains)
+            predicted = pipeline.predict(X[400:], sample_domain=task.domains[400:])
+            assert np.mean(predicted == model.predict(task.target)) > 0.99
+            accuracy = pipeline.score(X[400:], task.truth, sample_domain=task.domains[400:])
+            assert accuracy == np.mean(predicted == task.truth)
+
+            search = sklearn.model_selection.GridSearchCV(
+                pipeline,
+                {"stiefelclassifier__n_rounds": [1, 2]},
+                cv=SourceTargetShuffleSplit(n_splits=1, random_state=0),
+                scoring=PredictionEntropyScorer(),
+                error_score="raise",
+            ).fit(X, task.y.copy(), sample_domain=task.domains)
+            assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+            assert task.gain(search.best_estimator_) > 0.05
