@@ -39,7 +39,7 @@ def plot_word_pair(rotation: Rotation, first: str, second: str, ax: "Axes | None
         _rings(ax, before[shown], color, f"{name}, before")
         _dots(ax, after[shown], color, f"{name}, after")
     ax.set(xlabel=f"tf-idf of “{first}”", ylabel=f"tf-idf of “{second}”")
-    ax.legend(frameon=False, fontsize="small", handletextpad=0.1, loc="upper right")
+    ax.legend(frameon=False, fontsize="small", handletextpad=0.1, loc="best")
     return ax
 
 
