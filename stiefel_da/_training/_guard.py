@@ -69,7 +69,7 @@ def doubt_rounds(corpus: Corpus, rounds: Sequence[Round], names: Sequence[str]) 
     if 1 - shares.max() < (1 - rounds[-1].belief.prior.max()) / 4:
         yield (
             f"Adapting put {shares.max():.0%} of the target in one class, "
-            f"{names[shares.argmax()]!r}, so the other classes had all but collapsed."
+            f"{names[int(shares.argmax())]!r}, so the other classes had all but collapsed."
         )
     elif agreement(previous, last) < 0.5:
         yield (

@@ -105,11 +105,13 @@ def _find_topics(
 def _group(scores: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
     """Give each row a class, with the offsets that explain most of the scores' variance.
 
-    The offsets are sought from an even balance, and from each class as a large majority.
+    The offsets are sought from an even balance and, where the classes are few, from each as a
+    large majority.
     """
     classes = np.eye(scores.shape[1])
     even = classes.mean(axis=0)
-    starts = [even, *(0.25 * even + 0.75 * classes)] if prior is None else [prior]
+    majorities = 0.25 * even + 0.75 * classes if len(classes) <= 5 else []
+    starts = [even, *majorities] if prior is None else [prior]
     beliefs = [interpret(scores, start) for start in starts]
     return classes[max(beliefs, key=lambda b: _explained(scores, b)).posterior.argmax(axis=1)]
 

@@ -295,6 +295,11 @@ class TestGuard:
         X = sparse.block_diag([small.source, small.target], format="csr")
         self.assert_unadapted(small.fit(X), "share next to none")
 
+    def test_topics_that_do_not_match_the_classes(self):
+        model = Task(posts, prior=(0.5, 0.5, 0)).fit()
+        assert model.strategy_ == "self-training"
+        assert "did not line up" in model.guard_messages_[0]
+
     def test_a_rare_class_is_left_out_and_the_rest_adapt(self, task):
         y = task.y.copy()
         y[0] = -5
