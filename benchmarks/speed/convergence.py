@@ -12,12 +12,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from threadpoolctl import threadpool_limits
 from timing import THREAD_COUNTS, at_best_thread_count, show_table
 
-from pymanopt_stochastic import Progress, StochasticGradientDescent
+from pymanopt_stochastic import Progress, RobbinsMonro, StochasticGradientDescent
 from stiefel_da import AdaptationProblem, StiefelProjection
 from stiefel_da.datasets import load_amazon
 
 WIDTH, BATCH_SIZE = 100, 64
-GEOOPT_RATES = (3.0, 10.0, 30.0)
+#: First rates to try, each decaying like 1 / (1 + t / 30).
+RATES, DELAY = (3.0, 10.0, 30.0), 30
 GOALS = (0.95, 0.99)
 
 
@@ -27,7 +28,7 @@ class Trace:
     def __init__(self, problem: AdaptationProblem, enough: float, budget: float) -> None:
         self.problem, self.enough, self.budget = problem, enough, budget
         self.points: list[tuple[float, float]] = []
-        self.began, self.next_step = time.perf_counter(), 10.0
+        self.began, self.next_step = time.perf_counter(), 50.0
 
     def look(self, step: int, point: Callable[[], np.ndarray]) -> bool:
         """Look after steps that lie 15% apart, and say whether to stop."""
@@ -39,24 +40,25 @@ class Trace:
         return self.points[-1][1] <= self.enough or self.points[-1][0] > self.budget
 
 
-def ours(trace: Trace, start: np.ndarray) -> None:
+def ours(trace: Trace, start: np.ndarray, rate: float | None = None) -> None:
     def look(progress: Progress) -> bool:
         return trace.look(progress.iteration, lambda: progress.point)
 
+    step_size = "auto" if rate is None else RobbinsMonro(rate, delay=DELAY)
     options = {"batch_size": BATCH_SIZE, "max_iterations": 10**6, "seed": 0, "verbosity": 0}
-    optimizer = StochasticGradientDescent(retraction="cayley", callback=look, **options)
+    optimizer = StochasticGradientDescent(step_size, retraction="cayley", callback=look, **options)
     optimizer.run(trace.problem, initial_point=start)
 
 
 def conjugate_gradient(trace: Trace, start: np.ndarray) -> None:
-    optimizer = ConjugateGradient(max_iterations=18, verbosity=0, log_verbosity=1)
+    optimizer = ConjugateGradient(max_time=trace.budget, verbosity=0, log_verbosity=1)
     began = time.time()
     log = optimizer.run(trace.problem, initial_point=start).log["iterations"]
     trace.points = [(t - began, cost) for t, cost in zip(log["time"], log["cost"], strict=True)]
 
 
 def geoopt_sgd(trace: Trace, start: np.ndarray, rate: float) -> None:
-    """On our batches and our hand-derived gradient, with the rate decaying as ours does."""
+    """On our batches and our hand-derived gradient, with our best schedule."""
     import geoopt
     import torch
 
@@ -70,7 +72,7 @@ def geoopt_sgd(trace: Trace, start: np.ndarray, rate: float) -> None:
             batch = problem.sample[np.concatenate([o[first:][: 2 * BATCH_SIZE] for o in orders])]
             slope = problem.loss_gradient(batch @ parameter.detach().numpy())
             parameter.grad = torch.from_numpy(batch.T @ slope)
-            optimizer.param_groups[0]["lr"] = rate / (1 + step / 30)
+            optimizer.param_groups[0]["lr"] = rate / (1 + step / DELAY)
             optimizer.step()
             step += 1
             if trace.look(step, lambda: parameter.detach().numpy()):
@@ -88,27 +90,31 @@ def convergence(folder: Path | None) -> None:
     first = problem.cost(start)
     enough = first + max(GOALS) * (fitted.cost_ - first)
 
-    def traced(solver: Callable[..., None], threads: int, budget: float, *options: float) -> list:
-        with threadpool_limits(threads):
-            trace = Trace(problem, enough, budget)
-            solver(trace, start, *options)
+    def traced(solver: Callable[..., None], budget: float, *options: float) -> list:
+        trace = Trace(problem, enough, budget)
+        solver(trace, start, *options)
         return trace.points
 
+    def dense_step() -> np.ndarray:
+        return problem.manifold.retraction(start, -problem.riemannian_gradient(start))
+
     svd = TruncatedSVD(WIDTH, random_state=0)
-    most = max(THREAD_COUNTS)
-    runs = {
-        "ours": [traced(ours, most, 40)],
-        "conjugate gradient": [traced(conjugate_gradient, count, 0) for count in THREAD_COUNTS],
-        "geoopt SGD": [traced(geoopt_sgd, most, 30, rate) for rate in GEOOPT_RATES],
-        "TruncatedSVD": [
-            [(at_best_thread_count(lambda: svd.fit(X)), problem.cost(svd.components_.T))]
-        ],
-    }
-    lowest = min(fitted.cost_, *(c for traces in runs.values() for t in traces for _, c in t))
+    rate = min(RATES, key=lambda rate: traced(ours, 4, rate)[-1][1])
+    threads = min(THREAD_COUNTS, key=lambda count: at_best_thread_count(dense_step, [count]))
+    with threadpool_limits(threads):
+        runs = {
+            f"ours, rate {rate:g}": traced(ours, 25, rate),
+            'ours, "auto"': traced(ours, 30),
+            "conjugate gradient": traced(conjugate_gradient, 100),
+            f"geoopt SGD, rate {rate:g}": traced(geoopt_sgd, 60, rate),
+        }
+    fit_time = at_best_thread_count(lambda: svd.fit(X))
+    runs["TruncatedSVD"] = [(fit_time, problem.cost(svd.components_.T))]
+    lowest = min(fitted.cost_, *(cost for trace in runs.values() for _, cost in trace))
 
     table = []
-    for name, traces in runs.items():
-        points = [(t, (first - cost) / (first - lowest)) for trace in traces for t, cost in trace]
+    for name, trace in runs.items():
+        points = [(t, (first - cost) / (first - lowest)) for t, cost in trace]
         row = {"solver": name}
         for goal in GOALS:
             reached = min((t for t, way in points if way >= goal), default=math.inf)
