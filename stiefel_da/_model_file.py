@@ -3,8 +3,7 @@
 import io
 import json
 from dataclasses import asdict, astuple
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -50,28 +49,27 @@ def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
     return out.getvalue()
 
 
-def read(path: Path) -> tuple[WordModel, Explanation]:
-    """Open a file of this version or an earlier one."""
-    with path.open("rb") as file:
-        try:
-            with np.load(file, allow_pickle=False) as arrays:
-                version = int(arrays["format_version"])
-                if version == FORMAT_VERSION:
-                    model = _read_model(arrays)
-                    return model, _read_findings(_json(arrays["findings"]), model.classes.tolist())
-        except Exception as error:  # Damage surfaces from zip, zlib, NumPy or JSON alike.
-            raise _damaged(path) from error
+def read(file: BinaryIO, name: str) -> tuple[WordModel, Explanation]:
+    """Read a file of this version or an earlier one. Errors call it by `name`."""
+    try:
+        with np.load(file, allow_pickle=False) as arrays:
+            version = int(arrays["format_version"])
+            if version == FORMAT_VERSION:
+                model = _read_model(arrays)
+                return model, _read_findings(_json(arrays["findings"]), model.classes.tolist())
+    except Exception as error:  # Damage surfaces from zip, zlib, NumPy or JSON alike.
+        raise _damaged(name) from error
     if version < FORMAT_VERSION:
-        raise _damaged(path)
+        raise _damaged(name)
     raise ValueError(
-        f"{path} has format version {version}, newer than this release's {FORMAT_VERSION}. "
+        f"{name} has format version {version}, newer than this release's {FORMAT_VERSION}. "
         "Upgrade pymanopt-stochastic to open it."
     )
 
 
-def _damaged(path: Path) -> ValueError:
+def _damaged(name: str) -> ValueError:
     return ValueError(
-        f"{path} is damaged, or is not a stiefel-da model. "
+        f"{name} is damaged, or is not a stiefel-da model. "
         "Use the model.npz that adapt wrote, or run adapt again."
     )
 

@@ -102,9 +102,12 @@ class TextAdapter(BaseEstimator):
         if self.teacher is not None:
             encoder = make_encoder(self.teacher)
             teaching, probabilities = consult(encoder, source, rows[: len(source)], labels, target)
-            if probabilities is not None:
-                teaching = self._with_agreement(teaching, rows, labels, domains, probabilities)
         classifier = self._fit_classifier(rows, labels, domains, probabilities)
+        if teaching is not None and probabilities is not None:
+            if classifier.strategy_ == "teacher":
+                teaching = self._with_agreement(teaching, rows, labels, domains, probabilities)
+            else:
+                teaching = replace(teaching, used=False, overruled=True)
 
         model = WordModel(
             vocabulary,
@@ -226,9 +229,12 @@ class TextAdapter(BaseEstimator):
             path.write(content)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "TextAdapter":
+    def load(cls, path: str | os.PathLike[str] | BinaryIO) -> "TextAdapter":
         """Open a file that `save` or `stiefel-da adapt` wrote. Nothing in it is executed."""
-        return cls()._hold(*_model_file.read(Path(path)))
+        if not isinstance(path, (str, os.PathLike)):
+            return cls()._hold(*_model_file.read(path, "The file"))
+        with open(path, "rb") as file:
+            return cls()._hold(*_model_file.read(file, os.fspath(path)))
 
 
 def _aligned(texts: list[str], **columns: Iterable[Any]) -> list[list[Any]]:

@@ -39,7 +39,7 @@ def read_task(sources: Sequence[Path], target: Path, options: ReadOptions) -> Ta
     examples: list[tuple[str, str, str]] = []
     account = []
     for name, documents in zip(names, inputs, strict=True):
-        rows = list(zip(documents.texts, documents.labels, strict=True))
+        rows = zip(documents.texts, documents.labels, strict=True)
         kept = [(text, label, name) for text, label in rows if text.strip() and label]
         if not kept:
             raise ValueError(
@@ -47,8 +47,7 @@ def read_task(sources: Sequence[Path], target: Path, options: ReadOptions) -> Ta
                 "Label some rows, or give this file as --target."
             )
         examples += kept
-        notes = [f"left out {counted(n, 'row')} with no {what}" for what, n in _gaps(rows) if n]
-        account.append(describe("Source", name, documents, len(kept), notes))
+        account.append(describe("Source", name, documents, len(kept), _left_out(documents)))
 
     classes = class_names(label for _, label, _ in examples)
     labels = [classes[label_key(label)] for _, label, _ in examples]
@@ -73,11 +72,19 @@ def read_task(sources: Sequence[Path], target: Path, options: ReadOptions) -> Ta
     )
 
 
-def _gaps(rows: list[tuple[str, str | None]]) -> list[tuple[str, int]]:
-    return [
-        ("label", sum(1 for text, label in rows if text.strip() and not label)),
-        ("text", sum(1 for text, _ in rows if not text.strip())),
-    ]
+def _left_out(source: Documents) -> list[str]:
+    """Notes on the rows that cannot be learned from, naming what was taken for no label."""
+    assert source.label_column is not None
+    rows = zip(source.table.rows, source.texts, source.labels, strict=True)
+    cells = [row[source.label_column] for row, text, label in rows if text.strip() and not label]
+    notes = []
+    if cells:
+        marks = sorted({cell.strip() for cell in cells} - {""})
+        reading = f" ({listed(marks)} means none; rename it if it is a class)" if marks else ""
+        notes.append(f"left out {counted(len(cells), 'row')} with no label{reading}")
+    if empty := sum(1 for text in source.texts if not text.strip()):
+        notes.append(f"left out {counted(empty, 'row')} with no text")
+    return notes
 
 
 def _scoring_labels(

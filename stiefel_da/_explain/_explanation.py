@@ -11,23 +11,32 @@ from stiefel_da._text._tokens import is_word, pairs, tokens
 
 @dataclass(frozen=True)
 class Word:
-    """A word, how many documents of each domain hold it, and its rotation in degrees or None."""
+    """A word, how many documents of each domain hold it, and its rotation in degrees or None.
+
+    What the model reads as several words, such as "wi-fi" or "洗衣机", has those as its `parts`.
+    Its counts are then upper bounds: the least of theirs.
+    """
 
     word: str
     source_count: int
     target_count: int
     angle: float | None
+    parts: tuple["Word", ...] = ()
 
     @property
     def finding(self) -> str:
         """The angle, or why there is none."""
         if self.angle is not None:
             return f"turns by {self.angle:.1f}°"
+        if self.parts:
+            return "measured in parts"
         if self.word in FUNCTION_WORDS:
             return "a function word, not measured"
         return "too rare to measure"
 
     def __str__(self) -> str:
+        if self.parts:
+            return "\n".join(map(str, self.parts))
         return (
             f"{self.word}: in {self.source_count:,} source and {self.target_count:,} target "
             f"documents; {self.finding}"
@@ -48,6 +57,11 @@ class WeightChange:
     after: float
     source_count: int
     target_count: int
+
+    @property
+    def gained(self) -> bool:
+        """Whether adapting strengthened its vote."""
+        return self.after > self.before
 
 
 @dataclass(frozen=True)
@@ -91,8 +105,8 @@ class Explanation:
     words : dict of str to Word
         Every word of both domains; see `word`, `most_rotated` and `least_rotated`.
     changed_words, target_only_words : list of WeightChange
-        The largest changes among all terms, and among those that the source lacks. They can mark
-        a topic rather than a label.
+        The largest gains and losses among all terms, and among those that the source lacks. They
+        can mark a topic rather than a label.
     examples : dict of str to list of Example
         Target documents under "confident", "doubtful" and "changed". Empty for a loaded model.
     rotation : Rotation or None
@@ -115,13 +129,14 @@ class Explanation:
 
     def word(self, word: str) -> Word:
         """Look up any word, in any case. One that neither domain uses has counts of zero."""
-        found = tokens(word)
-        if len(found) == 2 and is_word(pairs(found)[0]):
-            found = pairs(found)
-        if len(found) > 1:
-            raise ValueError(f"{word!r} is read as the words {found}. Look them up one at a time.")
-        key = found[0] if found else word
-        return self.words.get(key, Word(key, 0, 0, None))
+        keys = tokens(word) or [word]
+        if len(keys) > 1 and all(map(is_word, pairs(keys))):  # A script without spaces.
+            keys = pairs(keys)
+        parts = tuple(self.words.get(key, Word(key, 0, 0, None)) for key in keys)
+        if len(parts) == 1:
+            return parts[0]
+        in_source = min(part.source_count for part in parts)
+        return Word(word, in_source, min(part.target_count for part in parts), None, parts)
 
     def most_rotated(self, count: int = 20) -> list[Word]:
         """The measured words with the largest angles, largest first."""

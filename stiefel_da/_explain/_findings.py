@@ -116,7 +116,10 @@ def _weight_changes(
                 float(after[towards[column], column]),
                 *counts[column].tolist(),
             )
-            for column in columns[:_LISTED]
+            for column in columns
         ]
 
-    return describe(order), describe(order[counts[order, 0] == 0])
+    # Gains and losses each get their places, or common words that only shrank would take all.
+    gained = (after > before)[towards[order], order]
+    listed = np.where(gained, np.cumsum(gained), np.cumsum(~gained)) <= _LISTED
+    return describe(order[listed]), describe(order[counts[order, 0] == 0][:_LISTED])

@@ -7,7 +7,10 @@ from stiefel_da._limits import MAX_FILE_BYTES
 
 #: The one encoding that is read on a guess, which the summary therefore mentions.
 GUESSED = "cp1252"
-GUESS_NOTE = "read as Western European text (cp1252); if letters look wrong, use --encoding"
+GUESS_NOTE = (
+    "not valid UTF-8, so read as cp1252; if letters look wrong, name another --encoding, "
+    "or find the line at fault with --encoding utf-8"
+)
 
 
 def check_size(path: Path, size: int) -> None:

@@ -77,11 +77,11 @@ def _parse(path: Path, text: str, separator: str, spaced: bool, start: int) -> l
         )
 
     if separator == "\t":
-        # Many programs write TSV with no quoting, where a text may well begin with a quote. Such a
-        # file shows itself by a full row on every line, which reading its quotes would merge.
+        # Many programs write TSV with no quoting, where a text may well begin with a quote. Then
+        # each line with a quote is a full row, while a quoted line break would leave a part of one.
         plain = list(enumerate(_reader(text, separator, quoting=csv.QUOTE_NONE), 1))
-        regular = len({len(cells) for _, cells in plain[start:] if filled(cells)}) == 1
-        if regular and (failure or len(plain) > len(quoted)):
+        widths = {len(cells) for _, cells in plain[start:] if any('"' in cell for cell in cells)}
+        if widths == {len(plain[start][1])} and (failure or len(plain) > len(quoted)):
             return plain
     if failure:
         raise failure

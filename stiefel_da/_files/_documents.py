@@ -14,6 +14,7 @@ from stiefel_da._files._json_lines import read_json_lines
 from stiefel_da._files._table import Column, ReadOptions, Table, fold
 from stiefel_da._files._workbook import read_workbook
 from stiefel_da._limits import MAX_DOCUMENT_CHARACTERS
+from stiefel_da._wording import listed
 
 READERS = {
     ".csv": read_delimited,
@@ -29,6 +30,7 @@ READERS = {
 
 # How R, pandas, Excel and databases write "no value".
 _NO_LABEL = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
+_NO_LABEL |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,15 @@ def read_source(path: Path, options: ReadOptions) -> Documents:
     table, text, label = _read(path, options)
     if path.is_dir() and not label.matches(table.columns):
         raise ValueError(f"{path} has no subfolders. A source needs one subfolder for each class.")
-    return _with_labels(table, text, table.find(label))
+    documents = _with_labels(table, text, table.find(label))
+    if READERS.get(path.suffix.lower()) is read_workbook:
+        for place, cell in zip(table.places, documents.labels, strict=True):
+            if cell and re.match(r"=.*\b[A-Z]{1,3}\$?\d+\b", cell):
+                raise ValueError(
+                    f"{path}, {place}: the label is a formula with no stored result. "
+                    "Open the workbook in a spreadsheet program, and save it again."
+                )
+    return documents
 
 
 def read_target(path: Path, options: ReadOptions, source: Documents | None = None) -> Documents:
@@ -66,8 +76,13 @@ def read_target(path: Path, options: ReadOptions, source: Documents | None = Non
     if source is not None and source.label_column is not None:
         as_in_source = Column("label", [source.table.columns[source.label_column]])
         for column in (label,) if label.names else (as_in_source, label):
-            if column.matches(table.columns):
-                return _with_labels(table, text, table.find(column))
+            found = column.matches(table.columns)
+            if len(found) == 1:
+                return _with_labels(table, text, found[0])
+            if found:
+                rivals = listed(table.columns[position] for position in found)
+                table.notes.append(f"not scored: pick one of {rivals} with --label-column")
+                break
     return Documents(table, text, None)
 
 
@@ -110,13 +125,13 @@ def _with_labels(table: Table, text: int, label: int) -> Documents:
 
 
 def label_key(label: str) -> str:
-    """What is left of a label without its case, its spacing, a final stop or a decimal zero.
+    """What is left of a label without its case, its spacing, a final stop, or a number's + and .0.
 
     >>> label_key(" Very  Good. ") == label_key("very good"), label_key("1.0")
     (True, '1')
     """
     key = re.sub(r"(?<=\w)\.$", "", fold(label))
-    return re.sub(r"^([+-]?\d+)[.,]00?$", r"\1", key)
+    return re.sub(r"^(?:\+|(-))?(\d+)(?:[.,]00?)?$", r"\1\2", key)
 
 
 def class_names(labels: Iterable[str]) -> dict[str, str]:

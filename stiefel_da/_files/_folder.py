@@ -31,7 +31,7 @@ def read_folder(path: Path, options: ReadOptions) -> Table:
         columns=["file", "text", "label"] if labelled else ["file", "text"],
         rows=rows,
         places=[name.as_posix() for name in names],
-        notes=[f"{counted(guesses, 'file')} {GUESS_NOTE}"] if guesses else [],
+        notes=[f"{counted(guesses, 'file')}: {GUESS_NOTE}"] if guesses else [],
     )
 
 

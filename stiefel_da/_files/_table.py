@@ -111,15 +111,30 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> tuple[tuple[
     top = [cells for _, cells in records[:HEADER_ROWS]]
     usual_width = statistics.median_high([len(cells) for cells in top if filled(cells)] or [0])
 
+    def names_text(position: int, column: int) -> bool:
+        return position < len(top) and bool(options.text.matches(top[position][column:][:1]))
+
+    def is_title(position: int, column: int) -> bool:
+        """A title stands over an empty row, or over the name that it repeats."""
+        below = position + 1
+        return below < len(top) and (not filled(top[below]) or names_text(below, column))
+
+    def is_value(position: int, column: int) -> bool:
+        """A name under an equally full row may be data in a table of other names."""
+        cells = top[position]
+        above = sum(filled(row) >= filled(cells) for row in top[:position])
+        recurs = any(names_text(later, column) for later in range(position + 1, len(top)))
+        if above and (recurs or any(cell.strip().isdigit() for cell in cells)):
+            return True
+        return above > 1 and not options.text.is_certain(cells[column])
+
     def rank(position: int) -> tuple[int, ...]:
         cells = top[position]
         size, fits = filled(cells), len(cells) == usual_width
-        text, has_label = options.text.matches(cells), bool(options.label.matches(cells))
-        certain = bool(text) and options.text.is_certain(cells[text[0]])
-        # An everyday word under a row that is just as full is a value in a table of other names.
-        is_value = position > 0 and filled(top[position - 1]) >= size
-        if text and (certain or has_label or not is_value):
-            return 1, has_label, fits, size > 1, certain, -position
+        has_label = bool(options.label.matches(cells))
+        for column in options.text.matches(cells)[:1]:
+            if has_label or not is_value(position, column):
+                return 1, has_label, fits, size > 1, not is_title(position, column), -position
         return 0, has_label, fits, size if position < 5 else 0, -position
 
     return max(((rank(position), position) for position in range(len(top))), default=((0,), 0))
@@ -154,4 +169,7 @@ def build_table(path: Path, records: Sequence[Record], options: ReadOptions) -> 
     )
     if above := sum(1 for _, cells in records[:start] if filled(cells)):
         table.notes.append(f"skipped {counted(above, 'row')} above the header, row {header_number}")
+    if len(kept) == 1 and body and (gaps := body[-1][0] - header_number - len(body)):
+        # With no other column, a document without text cannot be told from an empty row.
+        table.notes.append(f"skipped {counted(gaps, 'empty row')}, so later rows move up")
     return table

@@ -10,6 +10,7 @@ from functools import partial
 from stiefel_da._explain._explanation import Explanation, Word
 from stiefel_da._explain._plots import plot_word_map, plot_word_pair
 
+LISTED_WORDS = 15
 _MAPPED_WORDS = 16
 
 
@@ -26,14 +27,17 @@ def draw_figures(explanation: Explanation) -> dict[str, Picture]:
     rotation = explanation.rotation
     if rotation is None:
         return {}
-    ranked = explanation.most_rotated(len(rotation.words))
-    # A word that only a few documents of a domain hold would make an empty plot.
-    shared = [word for word in ranked if _in_both(word) >= 10]
-    ranked = shared if len(shared) >= 4 else ranked
-    most, least = [word.word for word in ranked[:2]], [word.word for word in ranked[-2:]]
-
-    moved = [change.word for change in explanation.changed_words if change.word in rotation.words]
-    candidates = moved[: _MAPPED_WORDS // 2] + [word.word for word in ranked]
+    # Of the words in the tables, those that both domains use most make the fullest plots.
+    rising, falling = (
+        explanation.most_rotated(LISTED_WORDS),
+        explanation.least_rotated(LISTED_WORDS),
+    )
+    most, least = (
+        [word.word for word in sorted(table, key=_in_both, reverse=True)[:2]]
+        for table in (rising, falling)
+    )
+    moved = [c.word for c in explanation.changed_words if c.gained and c.word in rotation.words]
+    candidates = moved[: _MAPPED_WORDS // 2] + [word.word for word in rising]
     mapped = list(dict.fromkeys(candidates))[:_MAPPED_WORDS]
 
     def pair(first: str, second: str) -> Picture:

@@ -12,7 +12,7 @@ from pathlib import Path
 from stiefel_da._atomic import write_whole
 from stiefel_da._explain._examples import Example
 from stiefel_da._explain._explanation import Explanation
-from stiefel_da._report._figures import draw_figures
+from stiefel_da._report._figures import LISTED_WORDS, draw_figures
 from stiefel_da._text._comparison import Comparison
 from stiefel_da._text._tokens import normalize
 from stiefel_da._wording import counted
@@ -65,6 +65,7 @@ def render_report(
         comparison=comparison,
         target_name=target_name,
         notes=notes,
+        listed=LISTED_WORDS,
         figures=draw_figures(explanation),
         lookup=[
             [word.word, word.source_count, word.target_count]

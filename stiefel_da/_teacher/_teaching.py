@@ -27,6 +27,8 @@ class Teaching:
         rest. None if the teacher was left out, or the target is too small to spare any.
     n_held_out : int
         The number of documents in that rest.
+    overruled : bool
+        Whether it did better, but the guard against harm kept the unadapted model all the same.
     """
 
     name: str
@@ -35,10 +37,13 @@ class Teaching:
     used: bool
     agreement: float | None = None
     n_held_out: int = 0
+    overruled: bool = False
 
     def __str__(self) -> str:
         scores = f"on the source it scores {self.teacher_accuracy:.1%}, and words alone "
         scores += f"{self.word_accuracy:.1%}"
+        if self.overruled:
+            return f"The teacher {self.name} was set aside by the guard, although {scores}."
         if not self.used:
             return f"The teacher {self.name} was left out, as no better than words: {scores}."
         summary = f"The teacher {self.name} labelled the target: {scores}."

@@ -22,6 +22,11 @@ def label_array(labels: list[Any], subject: str = "The source") -> np.ndarray:
         )
     # Counted first, since an array of strings is as wide as its longest, which may be a document.
     classes = sorted(set(labels))
+    if fractions := [label for label in classes if not isinstance(label, str) and label % 1]:
+        raise ValueError(
+            f"{subject} has fractional labels, {listed(fractions, 3)}. "
+            "If they are classes and not measurements, pass them as strings."
+        )
     if len(classes) == 1:
         raise ValueError(
             f"{subject} has only one class, {listed(classes)}. Add documents of another class."

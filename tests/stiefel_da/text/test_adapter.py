@@ -86,6 +86,7 @@ def test_pandas_columns_with_gaps(adapter, corpus):
         (["a", "b"], ["x", "x"], ["c", "d"], "only one class, 'x'"),
         (["a", "b"], ["x"], ["c", "d"], "source_labels has length 1"),
         (["a", "b"], [None, ""], ["c", "d"], "no row with both"),
+        (["a", "b"], [0.5, 1.5], ["c", "d"], "pass them as strings"),
         (["a", "b"], ["x", 1], ["c", "d"], "all strings or all numbers"),
         (["a", "b"], ["x", "y"], "cd", "target_texts must be a list"),
         (pd.DataFrame({"text": ["a"]}), ["x"], ["c", "d"], "one column of a table"),
@@ -144,8 +145,10 @@ def test_any_word_can_be_looked_up(corpus):
     assert "function word" in found.word("the").finding
     assert found.most_rotated(1)[0].angle == found.rotation.angles.max()
     assert found.least_rotated(1)[0].angle == found.rotation.angles.min()
-    with pytest.raises(ValueError, match="one at a time"):
-        found.word("two words")
+    assert found.word("zebra-bass").parts == (found.word("zebra"), found.word("bass"))
+    assert found.word("zebra-bass").target_count == 1
+    assert [part.word for part in found.word("洗衣机").parts] == ["洗衣", "衣机"]
+    assert {change.gained for change in found.changed_words} == {True, False}
 
 
 def test_target_only_words_vote_for_their_class(adapter, corpus):

@@ -98,14 +98,15 @@ def test_every_row_is_accounted_for(run, corpus, source, write_csv, tmp_path):
         "more.csv",
         ("Body", "Verdict"),
         *[("Loved it", " POSITIVE"), ("Hated it", "Negative")] * 3,
-        ("No label", ""),
+        ("No label", "NA"),
         ("", "positive"),
     )
     rows = [(str(number), text, "mine") for number, text in enumerate(["", "=1+1", *corpus.target])]
     target = write_csv("target.csv", ("id", "text", "prediction"), *rows)
     columns = "--label-column", "label", "--label-column", "verdict"
     done = run("adapt", source, second, "--target", target, "--out", tmp_path / "out", *columns)
-    assert "left out 1 row with no label; left out 1 row with no text" in done.out
+    assert "left out 1 row with no label ('NA' means none;" in done.out
+    assert "left out 1 row with no text" in done.out
     assert "no prediction for 1 row with no text" in done.out
     assert "The closest source is" in done.out
     header, empty, formula, *rest = read(tmp_path / "out/predictions.csv")

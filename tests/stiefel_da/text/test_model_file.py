@@ -1,3 +1,4 @@
+import io
 import json
 import random
 from dataclasses import replace
@@ -33,6 +34,13 @@ def test_a_loaded_model_predicts_and_explains_the_same(adapter, corpus, saved, t
     write_report(loaded.explain(), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert f">{adapter.explain().most_rotated(1)[0].word}</td>" in page
+
+
+def test_open_files(adapter, corpus):
+    file = io.BytesIO()
+    adapter.save(file)
+    file.seek(0)
+    assert (TextAdapter.load(file).predict(corpus.target) == adapter.predict(corpus.target)).all()
 
 
 def test_it_holds_no_pickle_and_no_document(corpus, saved):

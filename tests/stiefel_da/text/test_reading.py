@@ -112,6 +112,34 @@ def test_one_column_keeps_its_commas_and_its_empty_text(save):
     assert read_target(path, ReadOptions()).texts == ["Good, review, really", "", "Bad; so, so bad"]
 
 
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("id,message,kind\n1,hello,photo\n2,see you,text\n", ["hello", "see you"]),
+        ("Kitchen export\nReview\na\nb\n", ["a", "b"]),
+        ("Kitchen export,May 2024\nid,review\n1,a\n2,b\n", ["a", "b"]),
+        ("Reviews\n\nReview\na\nb\n", ["a", "b"]),
+        ("Reviews\ntext\na\nb\n", ["a", "b"]),
+        ("Comment,exported today\ntext,id\na,1\nb,2\n", ["a", "b"]),
+        ('text\tlabel\n"Best\tno\nshort\nis 15"\tyes\n', ['"Best', "short", 'is 15"']),
+        ('id\ttext\n1\t"two\nlines"\n2\tb\n', ["two\nlines", "b"]),
+    ],
+)
+def test_rows_that_could_be_taken_for_something_else(save, content, texts):
+    assert read_target(save(content), ReadOptions()).texts == texts
+
+
+def test_an_empty_row_in_one_column_is_noted(save):
+    path = save({"Sheet": [["text"], ["a"], [], ["c"]]}, "a.xlsx")
+    assert "skipped 1 empty row" in read_target(path, ReadOptions()).table.notes[0]
+
+
+def test_failed_formulas_are_not_labels(save):
+    assert read(save({"Sheet": [HEADER, [1, "a", "#REF!"]]}, "a.xlsx")) == [("a", None)]
+    with pytest.raises(ValueError, match="row 2: the label is a formula"):
+        read(save({"Sheet": [HEADER, [1, "a", '=IF(A2>3,"good","bad")']]}, "a.xlsx"))
+
+
 def test_very_long_cell(save):
     rows = [("word " * 100_000, "a")]
     assert read(save(as_csv([("text", "label"), *rows]))) == rows
@@ -145,6 +173,7 @@ def test_what_was_assumed_is_noted(save):
         ("a.csv", "text,label\n", "has no documents"),
         ("a.csv", "id,words,label\n1,a,b\n", "'id', 'words', 'label'.*--text-column"),
         ("a.csv", "id,words,kind\n1,a,b\n2,feedback,b\n", "'id', 'words', 'kind'"),
+        ("a.csv", "id,words,kind\n1,a,text\n2,b,c\n", "'id', 'words', 'kind'"),
         ("a.csv", "review;comment;label\na;b;c\n", "could be the text.*'review', 'comment'"),
         ("a.csv", "text,Text,label\na,b,c\n", "more than one column"),
         ("a.csv", "text,stars\na,1\n", "'text', 'stars'.*--label-column"),
@@ -270,9 +299,12 @@ def test_target_prefers_the_label_column_of_the_source(save):
     source = read_source(save("text,sentiment\na,good\n", "s.csv"), ReadOptions())
     path = save("text,category,Sentiment\nb,pans,bad\nc,pots,NA\n")
     assert read_target(path, ReadOptions(), source).labels == ["bad", None]
+    unclear = read_target(save("text,category,topic\nb,c,d\n"), ReadOptions(), source)
+    assert unclear.labels == [None]
+    assert "'category', 'topic'" in unclear.table.notes[0]
 
 
 def test_spellings_of_a_label_are_one_class():
-    typed = ["Très bon", "très bon", " très  bon", "TRE\u0300S BON.", "1.0", "1", "-1", "1.5"]
+    typed = ["Très bon", "très bon", " très  bon", "TRE\u0300S BON.", "+1", "1.0", "1", "-1", "1.5"]
     names = class_names(typed)
-    assert [names[label_key(label)] for label in typed] == ["très bon"] * 4 + [*"11", "-1", "1.5"]
+    assert [names[label_key(label)] for label in typed] == ["très bon"] * 4 + [*"111", "-1", "1.5"]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from stiefel_da import TextAdapter, write_report
+from stiefel_da._report._figures import draw_figures
 
 HOSTILE = '</script><script>window.ran = 1</script><img src="x" onerror="window.ran = 1">'
 LABELS = {"positive": "<script>window.ran = 1</script>", "negative": "{{ 7 * 7 }} $\\frac$"}
@@ -86,6 +87,12 @@ def test_it_shows_the_findings(page, found):
 def test_lookup_agrees_with_python(page, found, word):
     page.fill("#lookup", word)
     assert page.inner_text("#lookup-result") == str(found[0].word(word))
+
+
+def test_the_plotted_words_are_in_the_tables(found):
+    figures = draw_figures(found[0])
+    assert set(figures["most"].words) <= {word.word for word in found[0].most_rotated(15)}
+    assert set(figures["least"].words) <= {word.word for word in found[0].least_rotated(15)}
 
 
 @pytest.mark.parametrize("width", [320, 1280])

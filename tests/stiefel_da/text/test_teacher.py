@@ -77,6 +77,14 @@ def test_a_poor_teacher_is_left_out_and_costs_nothing(task, scale):
     np.testing.assert_array_equal(taught.predict_proba(new), fit(task, None).predict_proba(new))
 
 
+def test_a_teacher_that_the_guard_sets_aside_is_not_called_used(task):
+    source, (target, _), _, wise = task
+    found = TextAdapter(teacher=wise).fit(*source, target[:3]).explain()
+    assert found.n_changed == 0
+    assert not found.teaching.used
+    assert "set aside by the guard" in str(found.teaching)
+
+
 def test_the_saved_model_needs_no_teacher(task, tmp_path):
     taught = fit(task, task[3])
     taught.save(tmp_path / "model.npz")
