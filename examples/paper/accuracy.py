@@ -57,7 +57,8 @@ def table_7(study: Study) -> None:
         }
         for rule in (SOURCE, ORACLE)
     }
-    _report(study, "table_7", Accuracies([exam.task.name for exam in exams], values))
+    names = [exam.task.name for exam in exams]
+    _report(study, "table_7", Accuracies(names, values, rule_format="oracle q, {} SVM"))
 
 
 def table_8(study: Study) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    seeds: int = 3
+    seeds: int = 2
 
     # The tasks. Documents are capped per domain.
     words: int = 2000
@@ -43,7 +43,6 @@ class Settings:
 FULL = Settings()
 
 QUICK = Settings(
-    seeds=2,
     words=40,
     reviews=40,
     reviews_per_pooled_source=20,

@@ -67,6 +67,8 @@ class Accuracies:
 
     columns: Sequence[str]
     values: dict[str, dict[str, np.ndarray]]
+    rule_format: str = "{}"
+    """How a rule is named in the output, where more than the SVM's setting was chosen."""
 
     def write_by_task(self, path: Path) -> None:
         """The CSV has every cell. The Markdown has tasks by the source rule, and all the means."""
@@ -82,7 +84,8 @@ class Accuracies:
             ]
             for method, by_seed in self.values[SOURCE].items()
         ]
-        write_markdown(path, ["", *self.columns, *(f"mean, {rule}" for rule in self.values)], rows)
+        means = [f"mean, {self.rule_format.format(rule)}" for rule in self.values]
+        write_markdown(path, ["", *self.columns, *means], rows)
 
     def write_by_setting(self, path: Path) -> None:
         self._write_csv(path, "setting")
@@ -109,11 +112,18 @@ class Accuracies:
             ]
             for first, second in pairs
         ]
-        write_table(path, ["difference", SOURCE, ORACLE], rows)
+        write_table(path, ["difference", *map(self.rule_format.format, (SOURCE, ORACLE))], rows)
 
     def _write_csv(self, path: Path, column_title: str) -> None:
         rows = [
-            [rule, method, column, f"{cell.mean():.2f}", f"{spread(cell):.2f}", len(cell)]
+            [
+                self.rule_format.format(rule),
+                method,
+                column,
+                f"{cell.mean():.2f}",
+                f"{spread(cell):.2f}",
+                len(cell),
+            ]
             for rule, by_method in self.values.items()
             for method, by_seed in by_method.items()
             for column, cell in zip(self.columns, by_seed.T, strict=True)

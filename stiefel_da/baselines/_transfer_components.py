@@ -8,9 +8,9 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
-from sklearn.utils import column_or_1d
 
 from stiefel_da._objective import check_whole_number
+from stiefel_da._training._inputs import encode_labels
 from stiefel_da.baselines._base import Baseline, check_memory, check_positive, resolve_components
 from stiefel_da.baselines._linalg import (
     centered,
@@ -201,12 +201,9 @@ class JDA(_TransferComponents):
         check_whole_number("max_iter", self.max_iter)
         X, is_target = self._training_rows(X, sample_domain)
         is_source = ~is_target
-        y = column_or_1d(y)
-        if len(y) != X.shape[0]:
-            raise ValueError(f"y has {len(y)} labels for {X.shape[0]} rows. Give one for each.")
-        if np.any(y[is_source] != y[is_source]) or None in y[is_source]:
-            raise ValueError("y is NaN or None on a source row. Only target rows need no label.")
-        classes, source_labels = np.unique(y[is_source], return_inverse=True)
+        if y is None:
+            raise ValueError("JDA requires y to be passed, but the target y is None.")
+        classes, source_labels = encode_labels(y, np.flatnonzero(is_source), X.shape[0])
         features, n_components = self._prepare(X)
 
         classifier = KNeighborsClassifier(1) if self.classifier is None else clone(self.classifier)

@@ -36,7 +36,8 @@ def test_every_experiment_writes_a_table_and_the_figures_a_plot(out):
 def test_accuracy_tables_have_the_reference_rows_under_both_rules(out, table):
     rows = read(out, table)
     seeds = {(row["rule"], row["method"]): int(row["seeds"]) for row in rows}
-    for rule in ("source", "oracle"):
+    rule_format = "oracle q, {} SVM" if table == "table_7" else "{}"
+    for rule in map(rule_format.format, ("source", "oracle")):
         assert seeds[rule, "no adaptation"] == seeds[rule, "LSA"] == 1
         assert seeds[rule, "StiefelClassifier"] == 2
         assert seeds[rule, "StOpt (paper)"] == seeds[rule, "PrOpt (defaults)"] == 2

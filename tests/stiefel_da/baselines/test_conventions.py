@@ -70,9 +70,11 @@ def test_no_sample_domain_warns(shifted, baseline):
     ids=repr,
 )
 def test_a_matrix_too_large_is_refused_with_its_size(baseline, size):
-    halves = np.arange(368_000) % 2
+    rows = np.arange(368_000)
     with pytest.raises(ValueError, match=size):
-        baseline.fit(sparse.eye(368_000, 1_000_000, format="csr"), halves, sample_domain=-halves)
+        baseline.fit(
+            sparse.eye(368_000, 1_000_000, format="csr"), rows % 3, sample_domain=-(rows % 2)
+        )
 
 
 @pytest.mark.parametrize(

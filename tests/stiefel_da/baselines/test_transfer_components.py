@@ -86,8 +86,13 @@ def test_jda_takes_a_classifier_and_stops_when_its_guesses_settle(shifted):
 
 def test_jda_needs_a_label_for_each_row(shifted):
     X, y, sample_domain = shifted
-    for labels in (None, y[:-1], np.where(y, y, np.nan), np.where(y, y, None)):
-        with pytest.raises(ValueError, match="^y "):
+    pandas = pytest.importorskip("pandas")
+    gaps = [[label or gap for label in y.tolist()] for gap in (np.nan, None, pandas.NA)]
+    gaps.append([str(label) if label else np.nan for label in y])
+    for labels, message in [(None, "y is None"), (y[:-1], "y has 89")] + [
+        (g, "missing") for g in gaps
+    ]:
+        with pytest.raises(ValueError, match=message):
             JDA(4).fit(X, labels, sample_domain=sample_domain)
 
 
