@@ -125,12 +125,12 @@ def speed(data: Path, vectors: Path | None) -> None:
 
     def milliseconds(predict: Callable[[list[str]], object]) -> float:
         predict(source.data[:8])
-        start = time.perf_counter()
+        start = time.process_time()
         predict(texts)
-        return 1000 * (time.perf_counter() - start) / len(texts)
+        return 1000 * (time.process_time() - start) / len(texts)
 
     ours, theirs = milliseconds(taught.predict), milliseconds(lambda t: teacher.predict(e5(t)))
-    print(f"ms a review: taught {ours:.3f}, e5 {theirs:.1f}; {theirs / ours:.0f} times faster")
+    print(f"CPU ms a review: taught {ours:.3f}, e5 {theirs:.1f}; {theirs / ours:.0f} times faster")
 
 
 if __name__ == "__main__":
