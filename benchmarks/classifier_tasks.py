@@ -55,7 +55,8 @@ class Split(NamedTuple):
 
 def labelled(name: str, X: Any, source: Domain, target: Domain) -> Split:
     classes, known = np.unique(source.labels, return_inverse=True)
-    return Split(name + " *" * (name in TUNED_ON), X, known, classes.searchsorted(target.labels))
+    tuned = name in TUNED_ON or name.startswith(("Reuters", "images", "four classes"))
+    return Split(name + " *" * tuned, X, known, classes.searchsorted(target.labels))
 
 
 def texts(name: str, source: Domain, target: Domain, *, bigrams: bool = False) -> Split:

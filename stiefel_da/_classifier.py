@@ -70,6 +70,10 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit = {"sample_domain": True, "target_proba": True}
+    __metadata_request__score = {"sample_domain": True, "sample_weight": True}
+    __metadata_request__predict = {"sample_domain": True}
+    __metadata_request__predict_proba = {"sample_domain": True}
+    __metadata_request__decision_function = {"sample_domain": True}
 
     def __init__(
         self,
@@ -102,7 +106,8 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
                 target. Several sources are pooled. Without target rows, the model is unadapted.
             target_proba: Another model's class probabilities for the target rows, to learn from
                 in place of self-training. Its shape is (n_target_rows, n_classes), with the rows
-                in the order of X and the columns in sorted order of the classes.
+                in the order of X and the columns in sorted order of the classes. A DataFrame whose
+                columns are the classes may have them in any order.
         """
         check_whole_number("n_rounds", self.n_rounds)
         X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
@@ -134,20 +139,38 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
         self.strategy_, self.guard_messages_ = outcome.strategy, outcome.messages
         return self
 
-    def decision_function(self, X: Matrix) -> np.ndarray:
+    def decision_function(self, X: Matrix, *, sample_domain: Any = None) -> np.ndarray:
         """``X @ coef_.T + intercept_``: for two classes, the log-odds of ``classes_[1]``."""
         scores = self._check(X) @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Matrix) -> np.ndarray:
-        """The class of each row, taken as a target document."""
+    def predict(self, X: Matrix, *, sample_domain: Any = None) -> np.ndarray:
+        """The class of each row, taken as a target document.
+
+        Here and in the other predicting methods, ``sample_domain`` is unused. skada passes it.
+        """
         best = _best(self._check(X) @ self.coef_.T + self.intercept_)
         return self.classes_[best]
 
-    def predict_proba(self, X: Matrix) -> np.ndarray:
+    def predict_proba(self, X: Matrix, *, sample_domain: Any = None) -> np.ndarray:
         """The probability of each class, of shape (n_samples, n_classes)."""
         scores = self.decision_function(X)
         return expit(np.outer(scores, [-1, 1])) if scores.ndim == 1 else softmax(scores, axis=1)
+
+    def score(
+        self,
+        X: Matrix,
+        y: ArrayLike,
+        sample_weight: Any = None,
+        *,
+        sample_domain: Any = None,
+        allow_source: bool = True,
+    ) -> float:
+        """The accuracy on all the given rows, which must all have labels.
+
+        ``sample_domain`` and ``allow_source`` are unused. skada's scorers pass them.
+        """
+        return super().score(X, y, sample_weight)
 
     def predict_unadapted(self, X: Matrix) -> np.ndarray:
         """What a model of the source alone predicts, to compare with ``predict``."""

@@ -53,7 +53,8 @@ def caution(corpus: Corpus, belief: Belief) -> float:
     Few documents teach little. Nor do short ones, or a skewed target, unless the classes were
     found beyond doubt.
     """
-    documents = corpus.n_target / corpus.n_classes
+    # Each further class is one more way to go wrong, and asks for more documents.
+    documents = corpus.n_target / corpus.n_classes / np.sqrt(corpus.n_classes - 1)
     words = corpus.presence[corpus.target].sum() / corpus.n_classes
     skew = np.abs(belief.prior - 1 / corpus.n_classes).sum() / 2
     doubt = 1 - softmax(belief.evidence, axis=1).max(axis=1).mean()

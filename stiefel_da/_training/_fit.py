@@ -77,7 +77,8 @@ class Adaptation:
             return self._without_rare_classes(corpus, names)
         rounds = self_train(corpus, self.prior, self.n_rounds, self.rng)
         belief = consensus(rounds)
-        if doubts := list(guard.doubt_rounds(corpus, rounds, names.tolist())):
+        doubts = list(guard.doubt_rounds(corpus, rounds, names.tolist()))
+        if doubts := doubts or list(guard.doubt_word_model(corpus, rounds)):
             return self._fall_back(corpus, doubts, belief.prior)
         if not classes_are_topics(corpus):
             return Outcome(self._finish(corpus, belief), belief.prior, "self-training")
@@ -85,6 +86,8 @@ class Adaptation:
         if by_topic is None:
             model = self._finish(corpus, belief, least_hedge=0.5)
             return Outcome(model, belief.prior, "self-training", [guard.TOPICS_DISAGREE])
+        if doubts := list(guard.doubt_labels(corpus, by_topic, belief.prior, self.unadapted)):
+            return self._fall_back(corpus, doubts, belief.prior)
         return Outcome(self._finish(corpus, by_topic, LIGHT_SOURCE), by_topic.prior, "topics")
 
     def _finish(

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ._corpus import Corpus, agreement, mean_recall
+from ._corpus import Belief, Corpus, agreement, mean_recall
 from ._self_training import Round
+from ._unadapted import held_out_predictions
 from ._word_model import FOLDS, Linear
 
 MIN_TARGET = 10
+#: Where more of the matrix than this is positive, its features are not like words.
+DENSE = 0.1
 FALLBACK = "So the model was not adapted: it predicts from the source's labels alone."
 TOPICS_DISAGREE = (
     "In the source each class is a group of topics, but the target's topics did not line up with "
@@ -80,4 +83,44 @@ def doubt_rounds(corpus: Corpus, rounds: Sequence[Round], names: Sequence[str]) 
         yield (
             f"The rounds of adapting drifted away from what the source teaches: the first and the "
             f"last disagree on {np.mean(first != last):.0%} of the target's documents."
+        )
+
+
+def doubt_labels(
+    corpus: Corpus, belief: Belief, estimate: np.ndarray, unadapted: Linear
+) -> Iterator[str]:
+    """Signs that the target's labels split one large class by its topics."""
+    scores = unadapted.scores(corpus.documents)[corpus.target]
+    second, best = np.sort(scores, axis=1)[:, -2:].T
+    sure = best - second >= np.median(best - second)
+    overruled = np.mean((belief.labels != scores.argmax(axis=1))[sure])
+    found = np.mean(belief.labels == estimate.argmax())
+    # The estimate errs toward the source's balance, so the truth is seldom much more even.
+    if estimate.max() >= 0.75 and found < estimate.max() - 0.15:
+        yield (
+            f"The target's words suggest that {estimate.max():.0%} of it is one class, but "
+            f"adapting left only {found:.0%} there, so it may have split that class by topic."
+        )
+    elif overruled > 1 / 3:
+        yield (
+            f"Adapting changed {overruled:.0%} of the predictions that the unadapted model was "
+            "surest of, so it may have sorted the target by topic and not by class."
+        )
+
+
+def doubt_word_model(corpus: Corpus, rounds: Sequence[Round]) -> Iterator[str]:
+    """On features that are not words, the model that adapts can be the weaker one to begin with."""
+    if corpus.presence.mean() < DENSE:
+        return
+    first = rounds[0]
+    ours, theirs = (
+        mean_recall(corpus.labels, predictions)
+        for predictions in (first.source_predictions, held_out_predictions(corpus, first.folds))
+    )
+    # The more the rounds changed, the more there may be to gain, and the less a small lag counts.
+    changed = np.mean(first.belief.labels != rounds[-1].belief.labels)
+    if ours < theirs - max(0.005, changed / 5):
+        yield (
+            f"These features suit the unadapted model better: on the source it was right "
+            f"{theirs:.1%} of the time, and the kind of model that adapts {ours:.1%}."
         )

@@ -70,6 +70,9 @@ def check_probabilities(proba: Any, n_target: int, classes: np.ndarray) -> np.nd
     """Another model's probabilities for the target rows."""
     if proba is None:
         return None
+    if hasattr(proba, "columns") and set(proba.columns) == set(classes.tolist()):
+        columns = list(proba.columns)
+        proba = np.asarray(proba)[:, [columns.index(name) for name in classes.tolist()]]
     proba = _numbers("target_proba", proba)
     if proba.shape != (n_target, len(classes)):
         raise ValueError(

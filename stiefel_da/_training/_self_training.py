@@ -15,6 +15,7 @@ class Round(NamedTuple):
 
     belief: Belief
     source_predictions: np.ndarray
+    folds: np.ndarray
 
 
 def self_train(
@@ -40,7 +41,7 @@ def self_train(
             balance = estimate_prior(corpus, folds, target_votes)
         scores = held_out_scores(corpus, corpus.votes(target_votes), folds)
         belief = interpret(scores[corpus.target], balance, rival)
-        rounds.append(Round(belief, scores[corpus.source].argmax(axis=1)))
+        rounds.append(Round(belief, scores[corpus.source].argmax(axis=1), folds))
         target_votes = belief.votes
     return rounds
 

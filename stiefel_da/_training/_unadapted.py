@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from .._domains import Matrix
+from ._corpus import Corpus
 from ._word_model import Linear
 
 
@@ -19,3 +20,14 @@ def fit_unadapted(documents: Matrix, labels: np.ndarray) -> Linear:
     if len(offsets) == 1:
         return Linear(weights * [-0.5, 0.5], offsets * [-0.5, 0.5])
     return Linear(weights, offsets)
+
+
+def held_out_predictions(corpus: Corpus, folds: np.ndarray) -> np.ndarray:
+    """Its class for each source document, when fitted without that document's fold."""
+    documents, folds = corpus.documents[corpus.source], folds[corpus.source]
+    predictions = np.empty_like(corpus.labels)
+    for fold in np.unique(folds):
+        held = folds == fold
+        model = fit_unadapted(documents[~held], corpus.labels[~held])
+        predictions[held] = model.scores(documents[held]).argmax(axis=1)
+    return predictions

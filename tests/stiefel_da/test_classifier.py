@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss
@@ -137,7 +138,7 @@ class TestLearning:
         problem = AdaptationProblem(task.source, task.target, 8)
         balanced = sparse.vstack([task.source / 400**0.5, task.target / 800**0.5]).toarray()
         svd = np.linalg.svd(balanced, full_matrices=False)[2][:8]
-        assert problem.cost(model.components_.T) <= problem.cost(svd.T) + 1e-9
+        assert problem.cost(model.components_.T) < problem.cost(svd.T) - 1e-5
 
     def test_it_can_do_without_a_subspace(self, task, model):
         plain = task.fit(n_components=0)
@@ -300,6 +301,15 @@ class TestGuard:
         assert model.strategy_ == "self-training"
         assert "did not line up" in model.guard_messages_[0]
 
+    def test_features_that_suit_logistic_regression_better(self):
+        X, y = load_digits(return_X_y=True)
+        domains = -np.random.default_rng(0).integers(2, size=len(y))
+        model = StiefelClassifier(0, n_rounds=2, random_state=0).fit(X, y, sample_domain=domains)
+        self.assert_unadapted(model, "suit the unadapted model")
+
+    def test_the_topics_of_one_class_are_not_taken_for_two(self):
+        self.assert_unadapted(Task(posts, prior=(1, 0)).fit(), "by topic")
+
     def test_a_rare_class_is_left_out_and_the_rest_adapt(self, task):
         y = task.y.copy()
         y[0] = -5
@@ -329,6 +339,12 @@ class TestTeacher:
         assert model.score(unseen, labels) > oracle.score(unseen, labels) - 0.02
         ours, theirs = (log_loss(labels, m.predict_proba(unseen)) for m in (model, oracle))
         assert ours < theirs + 0.03
+
+    def test_columns_that_name_the_classes_go_by_name(self, lesson):
+        task, logits, _, _ = lesson
+        proba = softmax(logits, axis=1)
+        swapped = task.fit(target_proba=pd.DataFrame(proba[:, ::-1], columns=[1, 0]))
+        assert swapped.coef_ == pytest.approx(task.fit(target_proba=proba).coef_)
 
     def test_a_given_prior_corrects_a_biased_teacher(self, lesson):
         task, logits, unseen, labels = lesson
@@ -362,7 +378,7 @@ class TestEcosystem:
         with sklearn.config_context():  # Importing skada turns metadata routing on.
             skada = pytest.importorskip("skada")
             sklearn.set_config(enable_metadata_routing=True)
-            from skada.metrics import PredictionEntropyScorer
+            from skada.metrics import ImportanceWeightedScorer, PredictionEntropyScorer
             from skada.model_selection import SourceTargetShuffleSplit
 
             X = task.X.toarray()
@@ -372,6 +388,10 @@ class TestEcosystem:
             assert np.mean(predicted == model.predict(task.target)) > 0.99
             accuracy = pipeline.score(X[400:], task.truth, sample_domain=task.domains[400:])
             assert accuracy == np.mean(predicted == task.truth)
+
+            for estimator in model, pipeline:
+                for scorer in PredictionEntropyScorer(), ImportanceWeightedScorer():
+                    assert np.isfinite(scorer(estimator, X, task.y, sample_domain=task.domains))
 
             search = sklearn.model_selection.GridSearchCV(
                 pipeline,

@@ -83,7 +83,7 @@ ODD, PAIRS, NONE = np.arange(200) % 2, np.arange(200) // 2 % 2, np.zeros(200, dt
 )
 def test_the_guard_names_what_went_wrong(corpus, labels, mistakes, reason):
     beliefs = [Belief(np.eye(2)[each], np.array([0.5, 0.5])) for each in labels]
-    rounds = [Round(belief, corpus.labels) for belief in beliefs[:2]]
-    rounds.append(Round(beliefs[2], corpus.labels ^ (np.arange(1000) < mistakes)))
+    rounds = [Round(belief, corpus.labels, None) for belief in beliefs[:2]]
+    rounds.append(Round(beliefs[2], corpus.labels ^ (np.arange(1000) < mistakes), None))
     doubts = list(doubt_rounds(corpus, rounds, ["no", "yes"]))
     assert [reason in doubt for doubt in doubts] == ([True] if reason else [])
