@@ -70,7 +70,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit = {"sample_domain": True, "target_proba": True}
-    __metadata_request__score = {"sample_domain": True, "sample_weight": True}
+    __metadata_request__score = {"sample_domain": True, "sample_weight": True, "allow_source": True}
     __metadata_request__predict = {"sample_domain": True}
     __metadata_request__predict_proba = {"sample_domain": True}
     __metadata_request__decision_function = {"sample_domain": True}
