@@ -127,7 +127,7 @@ def timing(data: Path) -> None:
     print(f"{split.name}: {ours:.1f} s, {ours / theirs:.1f} times TruncatedSVD's {theirs:.1f} s")
 
     print("\n| Documents | Seconds | Milliseconds a document |\n|---|---|---|")
-    for copies in 1, 4, 16:
+    for copies in 1, 3, 9:
         # Each copy of a review keeps its own random four fifths of the words.
         X = sparse.csr_array(split.X)[np.arange(split.X.shape[0]).repeat(copies)]
         X.data *= np.random.default_rng(0).random(X.nnz) < 0.8
