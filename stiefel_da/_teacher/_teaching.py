@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
+from stiefel_da._logistic import logistic_regression
 from stiefel_da._teacher._encoder import Encoder
 
 _FOLDS = 5
@@ -83,7 +83,7 @@ def consult(
     if not used:
         return teaching, None
     target_vectors = (encoder(target_texts, width=len(centre)) - centre) / spread
-    classifier = LogisticRegression(max_iter=1000).fit(vectors, labels)
+    classifier = logistic_regression(1, max_iter=1000).fit(vectors, labels)
     return teaching, classifier.predict_proba(target_vectors)
 
 
@@ -99,6 +99,6 @@ def _cross_validate(
     for fold in np.unique(folds):
         test = folds == fold
         if len(np.unique(labels[~test])) > 1:
-            model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000)
+            model = logistic_regression(inverse_penalty, class_weight="balanced", max_iter=1000)
             right[test] = model.fit(rows[~test], labels[~test]).predict(rows[test]) == labels[test]
     return right
