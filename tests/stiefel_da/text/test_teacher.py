@@ -90,6 +90,13 @@ def test_the_saved_model_needs_no_teacher(task, tmp_path):
     taught.save(tmp_path / "model.npz")
     script = f"""
 import sys
+
+class Uninstalled:  # Pymanopt imports PyTorch wherever it finds it.
+    def find_spec(self, name, *_):
+        if name in ("torch", "sentence_transformers"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Uninstalled())
 from stiefel_da import TextAdapter, write_report
 model = TextAdapter.load("model.npz")
 write_report(model.explain(), "report.html")
