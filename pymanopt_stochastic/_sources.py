@@ -78,7 +78,10 @@ class Stratified(Source):
 
     def __init__(self, data: Any, groups: Sequence[Any], *, rows_per_sample: int = 1) -> None:
         check_count("rows_per_sample", rows_per_sample)
-        self._data = checked_data(data)
+        self._set_up(checked_data(data), groups, rows_per_sample)
+
+    def _set_up(self, checked: Any, groups: Sequence[Any], rows_per_sample: int) -> None:
+        self._data = checked
         self._groups = [np.asarray(group) for group in groups]
         self._width = rows_per_sample
         total = count_rows(self._data)
@@ -117,8 +120,9 @@ class Rows(Stratified):
     """A finite data set, in shuffled passes."""
 
     def __init__(self, data: Any) -> None:
-        self.size = count_rows(data if hasattr(data, "shape") else checked_data(data))
-        super().__init__(data, [np.arange(self.size)])
+        checked = checked_data(data)
+        self.size = count_rows(checked)
+        self._set_up(checked, [np.arange(self.size)], rows_per_sample=1)
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         return super().peek(cursor, min(batch_size, self.size))
