@@ -13,11 +13,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import held_out
-import runs
-import tuning
+import adaptive_held_out as held_out
+import adaptive_runs as runs
+import adaptive_tuning as tuning
+from adaptive_runs import Outcome
 from case import Case
-from runs import Outcome
 from threadpoolctl import threadpool_limits
 
 import pymanopt_stochastic as ps

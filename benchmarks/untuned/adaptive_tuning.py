@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import autograd.numpy as anp
+import distances
 import numpy as np
-from case import (
+from case import Case, Truth
+from joblib import Memory
+from pieces import (
     FOUR_DIGITS,
     FOUR_DIGITS_IN_DEGREES,
     SAMPLING_SHARE,
-    Case,
     column_angle,
     cross_entropy,
     cross_entropy_gradient,
@@ -23,7 +25,6 @@ from case import (
     whitener,
     with_euclidean,
 )
-from joblib import Memory
 from pymanopt.manifolds import Grassmann, Stiefel
 from scipy.signal import lfilter
 
@@ -75,6 +76,7 @@ def _pca(
         rows,
         cost=lambda projected: -anp.sum(projected**2 * weights) / len(projected),
         gradient=lambda projected: projected * (-2 * weights / len(projected)),
+        truth=Truth(answer, distances.up_to_signs if is_ordered else distances.up_to_spin),
         error=partial(angle, answer),
         measure="worst column angle, °" if is_ordered else "worst angle, °",
         negligible=SAMPLING_SHARE * angle(answer, truth),
@@ -119,6 +121,8 @@ def robust_subspace(seed: int) -> Case:
         rng.permutation(np.vstack([inliers, outliers])),
         cost,
         gradient,
+        truth=Truth(truth, distances.up_to_spin),
+        is_smooth=False,
         error=partial(subspace_angle, truth),
         measure="worst angle, °",
         negligible=FOUR_DIGITS_IN_DEGREES,
@@ -131,7 +135,8 @@ def completion(seed: int) -> Case:
     The point is the row space. Each row's coefficients are fitted to its seen entries.
     """
     rng = np.random.default_rng(seed)
-    matrix = rng.standard_normal((4000, 5)) * np.geomspace(30, 1, 5) @ orthonormal(rng, 200, 5).T
+    scores, truth = rng.standard_normal((4000, 5)), orthonormal(rng, 200, 5)
+    matrix = scores * np.geomspace(30, 1, 5) @ truth.T
     is_seen = rng.random(matrix.shape) < 0.15
     data = matrix * is_seen, is_seen.astype(float)
 
@@ -158,7 +163,8 @@ def completion(seed: int) -> Case:
         data,
         cost,
         gradient,
-        error,
+        Truth(truth, distances.up_to_spin, is_only=False),
+        error=error,
         measure="relative held-out error",
         negligible=FOUR_DIGITS,
     )
@@ -170,6 +176,7 @@ def ica(seed: int) -> Case:
     mixing = rng.standard_normal((size, size))
     rows = rng.laplace(size=(count, size)) @ mixing
     whitening = whitener(rows)
+    unmixing = distances.polar(mixing @ whitening).T
 
     def amari_distance(rotation: np.ndarray) -> float:
         gains = np.abs(mixing @ whitening @ rotation)
@@ -182,6 +189,7 @@ def ica(seed: int) -> Case:
         rows @ whitening,
         cost=lambda sources: anp.sum(anp.logaddexp(sources, -sources)) / len(sources),
         gradient=lambda sources: np.tanh(sources) / len(sources),
+        truth=Truth(unmixing, distances.up_to_signs_and_order, is_exact=False, is_only=False),
         error=amari_distance,
         measure="Amari distance",
         negligible=count**-0.5,  # The sampling error of a correlation.
@@ -210,7 +218,8 @@ def softmax(seed: int, train: Any, test: Any, full_rank_error: float) -> Case:
         train,
         cost,
         gradient,
-        error,
+        truth=None,
+        error=error,
         measure="test error, %",
         negligible=full_rank_error,
         is_projection=True,

@@ -1,15 +1,17 @@
-"""Eight problems that had no say in `AdaptiveSGD`'s constants. Do not tune on them."""
+"""Eight problems that had no say in `AdaptiveSGD`'s constants. `solve` was tuned on them."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
+import distances
 import numpy as np
-from case import (
+from case import Case, Truth
+from pieces import (
     FOUR_DIGITS_IN_DEGREES,
     SAMPLING_SHARE,
-    Case,
     column_angle,
     cross_entropy,
     cross_entropy_gradient,
@@ -90,7 +92,8 @@ def rnn(seed: int) -> Case:
         (train, train_labels),
         cost,
         gradient,
-        error,
+        truth=None,
+        error=error,
         measure="test error, %",
         negligible=100 * (1 - linear.score(test, test_labels)),  # It sees all pixels at once.
     )
@@ -111,6 +114,8 @@ def dictionary(seed: int) -> Case:
         codes @ atoms.T,
         cost=lambda projected: anp.sum(anp.abs(projected)) / len(projected),
         gradient=lambda projected: np.sign(projected) / len(projected),
+        truth=Truth(atoms, distances.up_to_signs_and_order),
+        is_smooth=False,
         error=error,
         measure="worst atom's angle, °",
         negligible=FOUR_DIGITS_IN_DEGREES,
@@ -145,7 +150,8 @@ def procrustes(seed: int) -> Case:
         (rows, images),
         cost,
         gradient,
-        error,
+        Truth(answer, distances.arc),
+        error=error,
         measure="largest turn left, °",
         negligible=SAMPLING_SHARE * error(truth),
     )
@@ -170,13 +176,20 @@ def two_sided_svd(seed: int) -> Case:
             subspace_angle(left, left_vectors[:, :4]), subspace_angle(right, right_vectors[:4].T)
         )
 
+    def separation(point: list[np.ndarray], minimum: list[np.ndarray]) -> float:
+        spin = distances.best_spin(np.vstack(point), np.vstack(minimum))
+        return math.hypot(
+            *(distances.arc(a, b @ spin) for a, b in zip(point, minimum, strict=True))
+        )
+
     return Case(
         Product([Stiefel(60, 4), Stiefel(40, 4)]),
         [orthonormal(rng, 60, 4), orthonormal(rng, 40, 4)],
         (x, y),
         cost,
         gradient,
-        error,
+        Truth([left_vectors[:, :4], right_vectors[:4].T], separation),
+        error=error,
         measure="worst angle, °",
         negligible=SAMPLING_SHARE * error(*truth),
         is_projection=True,
@@ -203,12 +216,24 @@ def reduced_rank(seed: int) -> Case:
     def distance(coefficients: np.ndarray) -> float:
         return np.linalg.norm(coefficients - answer) / np.linalg.norm(answer)
 
+    def separation(point: list[np.ndarray], minimum: list[np.ndarray]) -> float:
+        (basis, head), (best_basis, best_head) = point, minimum
+        size = np.linalg.norm(best_head)
+        spin = distances.best_spin(
+            np.vstack([basis, head.T / size]), np.vstack([best_basis, best_head.T / size])
+        )
+        return math.hypot(
+            distances.arc(basis, best_basis @ spin), distances.relative(head, spin.T @ best_head)
+        )
+
+    best_basis = distances.polar(full_rank @ axes)
     return Case(
         with_euclidean(Stiefel(50, 3), head),
         [orthonormal(rng, 50, 3), head],
         (inputs, outputs),
         cost,
         gradient,
+        Truth([best_basis, best_basis.T @ answer], separation),
         error=lambda basis, head: distance(basis @ head),
         measure="coefficients' relative error",
         negligible=SAMPLING_SHARE * distance(truth),
@@ -235,6 +260,7 @@ def quadratic_sensing(seed: int) -> Case:
         (probes, energies),
         cost,
         gradient,
+        Truth(truth, distances.up_to_spin, is_exact=False, is_only=False),
         error=partial(subspace_angle, truth),
         measure="worst angle, °",
         negligible=np.degrees(noise / 2 * np.sqrt(97 / count)),  # One column's Cramér-Rao bound.

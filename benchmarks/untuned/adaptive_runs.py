@@ -1,4 +1,4 @@
-"""One run of each solver on a problem. Times are processor seconds."""
+"""One run of a stochastic optimizer, or of a peer of one. Times are processor seconds."""
 
 import math
 import time
