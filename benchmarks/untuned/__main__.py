@@ -1,75 +1,42 @@
-"""How near the answer each solver ends, in 3,000 steps of 64 rows from one random start.
+"""This package's solvers at their defaults, on hard problems, beside their peers.
 
-    python benchmarks/untuned --data FOLDER [NAME ...]
+    python benchmarks/untuned --data FOLDER [--part PART] [NAME ...]
 
-It needs the `peers` extra. The peers' results are cached: pass --recompute after changing a
-problem or a peer, and for times that come from one run.
+The parts, and the groups of problems in each:
+
+    adaptive  AdaptiveSGD's error beside geoopt's at its best rate       tuning, held-out
+    solve     The verdict of solve, and its time beside Pymanopt's       tuned-on, kept-aside
+    diagnose  The distance that diagnose reports, over the true one      tuned-on, kept-aside
+
+The adaptive part needs the `peers` extra. Its peers' results are cached: pass --recompute after
+changing a problem or a peer, and for times that come from one run.
 """
 
 import argparse
-import json
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import adaptive_held_out as held_out
-import adaptive_runs as runs
-import adaptive_tuning as tuning
-from adaptive_runs import Outcome
-from case import Case
 from threadpoolctl import threadpool_limits
 
-import pymanopt_stochastic as ps
-
 sys.path.append(str(Path(__file__).parents[1]))
-from speed.timing import show_table  # noqa: E402
+import adaptive_comparison  # noqa: E402
+import adaptive_held_out  # noqa: E402
+import adaptive_tuning  # noqa: E402
+import diagnose_comparison  # noqa: E402
+import solve_comparison  # noqa: E402
+import solve_kept_aside  # noqa: E402
+import solve_tuning  # noqa: E402
+from adaptive_tuning import NEWSGROUPS_ARCHIVE  # noqa: E402
+from case import Case, Problems  # noqa: E402
 
-#: An error passes if it is negligible, or within this factor of geoopt's best.
-TOLERATED_RATIO = 2
-
-
-def peers(case: Case, seed: int) -> dict[str, Callable[[], Outcome]]:
-    return {
-        "default SGD": partial(runs.stochastic, case, seed, ps.StochasticGradientDescent),
-        "default Adam": partial(runs.stochastic, case, seed, ps.Adam),
-        "geoopt SGD, oracle": partial(runs.oracle_geoopt_sgd, case, seed),
-        "geoopt Adam, oracle": partial(runs.oracle_geoopt_adam, case, seed),
-        "conjugate gradient": partial(runs.conjugate_gradient, case),
-    } | ({"TruncatedSVD": partial(runs.truncated_svd, case, seed)} if case.is_pca else {})
-
-
-def cached_peers(case: Case, seed: int, path: Path, *, recompute: bool) -> dict[str, Outcome]:
-    if recompute or not path.exists():
-        outcomes = {name: run() for name, run in peers(case, seed).items()}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(outcomes))
-    return {name: Outcome(*values) for name, values in json.loads(path.read_text()).items()}
-
-
-def compare(title: str, problems: dict[str, Callable], arguments: argparse.Namespace) -> None:
-    """Print a table of errors and one of times."""
-    errors, times = [], []
-    seed, optimizer = arguments.seed, arguments.optimizer
-    for name, build in problems.items():
-        case = build(seed)
-        ours = runs.stochastic(case, seed, getattr(ps, optimizer))
-        path = arguments.cache / f"{name}-{seed}.json"
-        others = cached_peers(case, seed, path, recompute=arguments.recompute)
-        geoopt = min(outcome for outcome in others.values() if outcome.rate)
-        passes = ours.error <= max(TOLERATED_RATIO * geoopt.error, case.negligible)
-        errors.append(
-            {"problem": name, "error": case.measure, "negligible": case.negligible}
-            | {optimizer: ours.error, "over geoopt's best": ours.error / geoopt.error}
-            | {"passes": "yes" if passes else "**no**"}
-            | {peer: str(outcome) for peer, outcome in others.items()}
-        )
-        times.append(
-            {"problem": name, f"{optimizer}, s": ours.seconds}
-            | {peer: outcome.seconds / ours.seconds for peer, outcome in others.items()}
-        )
-    show_table(f"{title}: errors, with geoopt's best rate in brackets", errors)
-    show_table(f"{title}: one run's time on one thread, over {optimizer}'s", times)
+PARTS = {
+    "adaptive": adaptive_comparison.compare,
+    "solve": solve_comparison.compare,
+    "diagnose": diagnose_comparison.compare,
+}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -77,31 +44,53 @@ def parser() -> argparse.ArgumentParser:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="problems, or a half: tuning or held-out")
-    add("--data", type=Path, default=Path(), help=f"a folder with {tuning.NEWSGROUPS_ARCHIVE}")
+    add("names", nargs="*", metavar="NAME", help="problems or groups; by default, all")
+    add("--part", choices=PARTS, default="adaptive", help="what to measure")
+    add("--data", type=Path, default=Path(), help=f"a folder with {NEWSGROUPS_ARCHIVE}")
     add("--seed", type=int, default=0, help="of the data, the start and the batches")
-    add("--optimizer", default="AdaptiveSGD", help="the class of this package to compare")
-    add("--cache", type=Path, default=Path("results/untuned"), help="where peers' results go")
+    add("--seeds", type=int, default=5, help="how many, from --seed on, for solve and diagnose")
+    add("--optimizer", default="AdaptiveSGD", help="the class to compare in the adaptive part")
+    add("--cache", type=Path, default=Path("results/untuned"), help="for peers and references")
     add("--recompute", action="store_true", help="run the peers even if they are cached")
     return parser
 
 
-def main() -> None:
-    arguments = parser().parse_args()
-    halves = {
-        "tuning": tuning.problems(arguments.data, arguments.cache),
-        "held-out": held_out.problems(),
+def problem_groups(arguments: argparse.Namespace) -> dict[str, Problems]:
+    tuning = adaptive_tuning.problems(arguments.data, arguments.cache)
+    held_out = adaptive_held_out.problems()
+    if arguments.part == "adaptive":
+        return {"tuning": tuning, "held-out": held_out}
+    return {
+        "tuned-on": tuning | held_out | solve_tuning.problems(),
+        "kept-aside": solve_kept_aside.problems(),
     }
-    known = [*halves, *(name for problems in halves.values() for name in problems)]
-    wanted = set(arguments.names or halves)
+
+
+def with_cache(build: Callable[[int], Case], cache: Path, seed: int) -> Case:
+    return replace(build(seed), cache=cache)
+
+
+def main() -> None:
+    arguments = parser().parse_intermixed_args()
+    groups = problem_groups(arguments)
+    known = [*groups, *(name for problems in groups.values() for name in problems)]
+    wanted = set(arguments.names or groups)
     if unknown := wanted - set(known):
         parser().error(f"no such problem: {', '.join(sorted(unknown))}. Try {', '.join(known)}.")
-    if wanted & {"tuning", "softmax"} and not (arguments.data / tuning.NEWSGROUPS_ARCHIVE).exists():
-        parser().error(f"softmax needs --data, a folder with {tuning.NEWSGROUPS_ARCHIVE}.")
+    if arguments.seeds < 1:
+        parser().error(f"--seeds must be at least 1, not {arguments.seeds}.")
+    has_archive = (arguments.data / NEWSGROUPS_ARCHIVE).exists()
+    if wanted & {"tuning", "tuned-on", "softmax"} and not has_archive:
+        parser().error(f"softmax needs --data, a folder with {NEWSGROUPS_ARCHIVE}.")
     with threadpool_limits(1):
-        for half, problems in halves.items():
-            if chosen := {name: f for name, f in problems.items() if wanted & {half, name}}:
-                compare(f"The {half} half", chosen, arguments)
+        for group, problems in groups.items():
+            chosen = {
+                name: partial(with_cache, build, arguments.cache)
+                for name, build in problems.items()
+                if wanted & {group, name}
+            }
+            if chosen:
+                PARTS[arguments.part](f"The {group} problems", chosen, arguments)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """Eight problems that had no say in `AdaptiveSGD`'s constants. `solve` was tuned on them."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
 import distances
 import numpy as np
-from case import Case, Truth
+from case import Case, Problems, Truth
 from pieces import (
     FOUR_DIGITS_IN_DEGREES,
     SAMPLING_SHARE,
@@ -29,7 +28,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 
-def problems() -> dict[str, Callable[[int], Case]]:
+def problems() -> Problems:
     """Each problem as a function of a seed."""
     return {
         "rnn": rnn,

@@ -25,18 +25,16 @@ class Outcome(NamedTuple):
         return f"{self.error:.3g}" + (f" ({self.rate:.0e})" if self.rate else "")
 
 
-def stochastic(case: Case, seed: int, kind: Any, **options: Any) -> Outcome:
-    """One of this package's optimizers, with its defaults but for `options`."""
-    problem = case.problem()
+def stochastic(case: Case, seed: int, kind: Any) -> Outcome:
+    run = partial(stochastic_end, case, case.problem(), seed, kind)
+    run(steps=1)  # Loads the sparse step's compiled kernels.
+    return _timed(case, run)
 
-    def run(steps: int) -> Any:
-        optimizer = kind(
-            batch_size=BATCH_SIZE, seed=seed, max_iterations=steps, verbosity=0, **options
-        )
-        return optimizer.run(problem, initial_point=case.start).point
 
-    run(1)  # Loads the sparse step's compiled kernels.
-    return _timed(case, lambda: run(STEPS))
+def stochastic_end(case: Case, problem: Any, seed: int, kind: Any, steps: int = STEPS) -> Any:
+    """Where one of this package's optimizers ends, at its defaults."""
+    optimizer = kind(batch_size=BATCH_SIZE, seed=seed, max_iterations=steps, verbosity=0)
+    return optimizer.run(problem, initial_point=case.start).point
 
 
 def conjugate_gradient(case: Case) -> Outcome:

@@ -1,7 +1,6 @@
 """The eight problems on which `AdaptiveSGD`'s constants were chosen."""
 
 import tarfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import autograd.numpy as anp
 import distances
 import numpy as np
-from case import Case, Truth
+from case import Case, Problems, Truth
 from joblib import Memory
 from pieces import (
     FOUR_DIGITS,
@@ -31,7 +30,7 @@ from scipy.signal import lfilter
 NEWSGROUPS_ARCHIVE = "20news-bydate.tar.gz"
 
 
-def problems(data: Path, cache: Path | None = None) -> dict[str, Callable[[int], Case]]:
+def problems(data: Path, cache: Path | None = None) -> Problems:
     """Each problem as a function of a seed. `data` holds the archive of the 20 Newsgroups."""
     posts = partial(Memory(cache, verbose=0).cache(_newsgroups), data / NEWSGROUPS_ARCHIVE)
     return {

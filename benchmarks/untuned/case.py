@@ -160,6 +160,10 @@ class Case:
         return refine(problem, point, self.start, self.cache)
 
 
+#: Each problem by name, as a function of a seed.
+Problems = dict[str, Callable[[int], Case]]
+
+
 def _project(*factors_and_batch: Any) -> tuple[Any, list[Any]]:
     """A batch's rows, and the arguments of a `ProjectionProblem`'s loss."""
     first, *others, batch = factors_and_batch

@@ -3,6 +3,8 @@
 This judges `solve` and `diagnose`, so it uses nothing from `pymanopt_stochastic`.
 """
 
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,12 @@ import pymanopt
 from pymanopt.manifolds.manifold import Manifold
 from pymanopt.optimizers import TrustRegions
 
-#: A search from a saddle would stay there, so each starts this far from its point.
+#: A stationary point is a minimum if a descent from this far away ends at the same cost.
 NUDGE = 1e-4
 #: A search succeeds when the gradient falls to this share of its length at a random point.
 GRADIENT_SHARE = 1e-13
+#: Costs are the same if they differ by less than this share of the start's gap.
+GAP_SHARE = 1e-10
 MAX_SECONDS = 120
 
 
@@ -30,6 +34,15 @@ def refine(problem: pymanopt.Problem, point: Any, start: Any, cache: Path | None
     return joblib.load(path)
 
 
+def have_same_cost(cost: Callable[[Any], float], minimum: Any, point: Any, start: Any) -> bool:
+    return abs(cost(point) - cost(minimum)) <= cost_tolerance(cost(minimum), cost(start))
+
+
+def cost_tolerance(least: float, initial: float) -> float:
+    """A share of the start's gap, but no less than the rounding of the cost."""
+    return max(GAP_SHARE * (initial - least), 100 * math.ulp(least))
+
+
 def random_direction(manifold: Manifold, point: Any, seed: int) -> Any:
     """A tangent vector of unit length."""
     np.random.seed(seed)  # Pymanopt draws from the global generator.
@@ -41,11 +54,25 @@ def gradient_norm(problem: pymanopt.Problem, point: Any) -> float:
 
 
 def _search(problem: pymanopt.Problem, point: Any, start: Any) -> Any | None:
+    """Descend, and then again from close by, since the first descent may end at a saddle."""
     manifold, goal = problem.manifold, GRADIENT_SHARE * gradient_norm(problem, start)
-    nudged = manifold.retraction(point, NUDGE * random_direction(manifold, point, seed=0))
+    first = _descend(problem, point, goal)
+    if first is None:
+        return None
+    nudged = manifold.retraction(first, NUDGE * random_direction(manifold, first, seed=0))
+    second = _descend(problem, nudged, goal)
+    if second is None:
+        return None
+    # Where the minima form a continuum, the nudge has moved the second along it.
+    return first if have_same_cost(problem.cost, first, second, start) else second
+
+
+def _descend(problem: pymanopt.Problem, point: Any, goal: float) -> Any | None:
+    if gradient_norm(problem, point) < goal:
+        return point
     # With theta = 0 no inner solve asks for more digits than a singular Hessian can give.
     optimizer = TrustRegions(
         theta=0, kappa=0.01, min_gradient_norm=goal, max_time=MAX_SECONDS, verbosity=0
     )
-    result = optimizer.run(problem, initial_point=nudged)
+    result = optimizer.run(problem, initial_point=point)
     return result.point if result.gradient_norm < goal else None

@@ -1,13 +1,12 @@
 """Seven problems from physics, graphs and linear algebra, on which `solve` was tuned."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import autograd.numpy as anp
 import distances
 import numpy as np
-from case import Case, Truth
+from case import Case, Problems, Truth
 from pieces import complex_normal, orthonormal, quadratic_problem, scatter, unit_columns
 from pymanopt.manifolds import Grassmann, Oblique, Positive, SpecialOrthogonalGroup, UnitaryGroup
 from scipy.linalg import eigh, toeplitz
@@ -21,7 +20,7 @@ from sklearn.datasets import load_digits
 EXCHANGE = -3 / 4 * (3 / np.pi) ** (1 / 3)
 
 
-def problems() -> dict[str, Callable[[int], Case]]:
+def problems() -> Problems:
     """Each problem as a function of a seed."""
     return {
         "kohn-sham": kohn_sham,
@@ -104,7 +103,8 @@ def laplacian(seed: int) -> Case:
 def max_cut(seed: int) -> Case:
     """The relaxation of the largest cut of the digits' graph, at rank 10. A row is an edge.
 
-    At this rank there are many local minima. The known one is the one below the start.
+    The known minimum is the one below the start. Minima of that cost form a continuum, beyond
+    a common turn of all the vectors, so a point is measured against the one below itself.
     """
     graph, all_edges = _digits_graph(), _digits_edges()
     size, halved = graph.shape[0], graph / (2 * len(all_edges))
