@@ -1,6 +1,6 @@
 """Stochastic optimizers for Pymanopt."""
 
-from pymanopt_stochastic._manifolds.retractions import CayleyStiefel
+from pymanopt_stochastic._manifolds.stiefel import CayleyStiefel, ComplexStiefel
 from pymanopt_stochastic._optimizers.adam import Adam
 from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
 from pymanopt_stochastic._optimizers.sgd import StochasticGradientDescent
@@ -25,6 +25,7 @@ __all__ = [
     "Adam",
     "AdaptiveSGD",
     "CayleyStiefel",
+    "ComplexStiefel",
     "Constant",
     "CosineDecay",
     "Epochs",

@@ -3,7 +3,7 @@
 It needs the `torch` extra.
 """
 
-# The rule is that of _optimizers/adaptive.py, in the coordinates where H was the identity at its
+# The rule is that of _manifolds/moments.py, in the coordinates where H was the identity at its
 # last refresh: H = B M Bᵀ, with B = axes * roots and M = mean. So float32 holds an H whose
 # eigenvalues span eleven decades, at any scale of the gradient. Only a refresh needs float64.
 # `mean` holds the spin's part of M too, and `ratios` the roots of that part's diagonal.
@@ -22,7 +22,7 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-from pymanopt_stochastic._optimizers.adaptive import (
+from pymanopt_stochastic._manifolds.moments import (
     EIGENVALUE_FLOOR,
     FORGETTING,
     LONGEST_STEP,

@@ -1,1 +1,1 @@
-"""Retractions, starts, and what else a run needs from a manifold."""
+"""What the solvers need from a manifold. Each family of manifolds has a file."""

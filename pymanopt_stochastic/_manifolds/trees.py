@@ -1,5 +1,6 @@
 """Points, tangent vectors and batches: each is an array, or lists and tuples of arrays."""
 
+import math
 from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any
@@ -65,6 +66,11 @@ def as_arrays(tree: Any) -> Any:
     return tree_map(np.asarray, tree)
 
 
+def has_complex(tree: Any) -> bool:
+    """Whether any array, sparse matrix or tensor is complex."""
+    return any("complex" in str(getattr(part, "dtype", "")) for part in leaves(tree))
+
+
 def magnitude(tree: Any) -> float:
     """The largest absolute entry."""
     return max(float(np.abs(part).max(initial=0)) for part in leaves(tree))
@@ -74,3 +80,25 @@ def divided(tree: Any, divisor: Any) -> Any:
     """Each leaf over a divisor, or 0 where that is 0."""
     divisor = np.where(divisor == 0, np.inf, divisor)
     return tree_map(lambda part: part / divisor, tree)
+
+
+def length(tree: Any) -> float:
+    """The root of the sum of the squared entries."""
+    if type(tree) is np.ndarray:
+        return math.sqrt(np.vdot(tree, tree).real)
+    return math.hypot(*map(np.linalg.norm, leaves(tree)))
+
+
+def norms(array: np.ndarray, axis: int | tuple[()] | None) -> np.ndarray:
+    """The lengths along an axis, at any scale that floating point can hold."""
+    scale = magnitude(array) or 1.0
+    return scale * np.sqrt(np.sum(np.abs(array / scale) ** 2, axis, keepdims=True))
+
+
+def adjoint(matrices: np.ndarray) -> np.ndarray:
+    """The conjugate transpose of a matrix, or of each in a stack."""
+    return matrices.swapaxes(-1, -2).conj()
+
+
+def skew(matrices: np.ndarray) -> np.ndarray:
+    return (matrices - adjoint(matrices)) / 2

@@ -2,19 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from pymanopt.manifolds import Euclidean
 
 from pymanopt_stochastic._checks import check_fraction
-from pymanopt_stochastic._manifolds.geometry import Geometry, as_tangent_vector, norm
+from pymanopt_stochastic._manifolds.general import Family
+from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, divided
 from pymanopt_stochastic._optimizers.base import StochasticOptimizer
 from pymanopt_stochastic._optimizers.rule import Rule
 from pymanopt_stochastic._optimizers.sgd import Momentum
-from pymanopt_stochastic._problems.batches import Batch
-from pymanopt_stochastic._problems.oracle import Oracle
+from pymanopt_stochastic._problems.oracle import Oracle, Sample
 from pymanopt_stochastic._run.loop import Callback
 from pymanopt_stochastic._schedules.automatic import from_curvature
 from pymanopt_stochastic._schedules.fixed import Schedule
@@ -31,6 +30,7 @@ class AdamRule(Rule):
 
     momentum: Momentum
     square_decay: float
+    has_means: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_fraction("square_decay", self.square_decay)
@@ -40,29 +40,29 @@ class AdamRule(Rule):
             geometry.require_transport(point, "Adam's momentum")
 
     def direction(
-        self, oracle: Oracle, geometry: Geometry, point: Point, batch: Batch, memory: Any
+        self, geometry: Geometry, point: Point, sample: Sample, memory: Any
     ) -> tuple[TangentVector, Any]:
         count, velocity, roots = memory or (0, None, geometry.map(lambda _: 0.0))
         count += 1
-        current = oracle.gradient(point, batch)
+        current = sample.gradient
         total, velocity = self.momentum.smooth(geometry, point, current, velocity)
         roots = geometry.map(self._add_square, point, current, roots)
         # Both are decayed sums. Dividing by the sums of their weights makes unbiased means.
         scale = math.sqrt(_weight(self.square_decay, count))
         scale /= _weight(self.momentum.decay, count + self.momentum.nesterov)
         parts = geometry.map(lambda _, part, root: divided(part, root) * scale, total, roots)
-        return as_tangent_vector(geometry.manifold, point, parts), (count, velocity, roots)
+        return geometry.as_vector(point, parts), (count, velocity, roots)
 
     def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
         # Each root scales its part of the direction to about 1. Match SGD's first step.
-        roots = sum(f.dim if isinstance(f, Euclidean) else 1 for f in survey.geometry.factors)
+        roots = sum(f.manifold.dim if f.is_entrywise else 1 for f in survey.geometry.factors)
         return from_curvature(
             survey, step, current, lambda curvature, size: 2 * size / curvature / math.sqrt(roots)
         )
 
-    def _add_square(self, factor: Any, point: Point, gradient: TangentVector, root: Any) -> Any:
+    def _add_square(self, factor: Family, point: Point, gradient: TangentVector, root: Any) -> Any:
         """Sums of squares are kept as their roots, which neither underflow nor overflow."""
-        size = np.abs(gradient) if isinstance(factor, Euclidean) else norm(factor, point, gradient)
+        size = np.abs(gradient) if factor.is_entrywise else factor.norm(point, gradient)
         return np.hypot(math.sqrt(self.square_decay) * root, size)
 
 

@@ -15,10 +15,7 @@ from pymanopt.optimizers.optimizer import Optimizer
 from pymanopt_stochastic._checks import check_count, check_not_negative
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.retractions import RETRACTIONS
-from pymanopt_stochastic._manifolds.starts import (
-    point_model,
-    starting_point,
-)
+from pymanopt_stochastic._manifolds.starts import starting_point
 from pymanopt_stochastic._manifolds.trees import Point, describe, shapes
 from pymanopt_stochastic._optimizers.rule import FactorwiseRule, Rule
 from pymanopt_stochastic._problems.batches import Batch, Selection
@@ -104,8 +101,6 @@ class StochasticOptimizer(Optimizer):
             state: An earlier `result.state`, to go on from for `max_iterations` further
                 steps. It is left unchanged.
         """
-        if not isinstance(problem, pymanopt.Problem):
-            raise ValueError(f"problem must be a Pymanopt problem, not {problem!r}.")
         began = time.perf_counter()
         oracle, geometry = Oracle(problem), Geometry(problem.manifold, self._retraction)
         if state is None:
@@ -148,7 +143,7 @@ class StochasticOptimizer(Optimizer):
         state.average = state.answer if self._average else None
         self._rule.check(oracle, geometry, state.iterate)
         interval = self._monitor_every or default_interval(oracle, self._batch_size)
-        monitor = Monitor(self._tolerances, oracle, geometry, stepper, state, interval)
+        monitor = Monitor(self._tolerances, oracle, stepper, state, interval)
 
         def trial(batch: Batch, rate: float) -> float:
             take = stepper.plan(copy.deepcopy(state.iterate), None, Selection(batch), rate)
@@ -181,7 +176,7 @@ class StochasticOptimizer(Optimizer):
         rule, loss = self._rule, oracle.sparse_loss
         if (
             loss
-            and geometry.retractions[0]
+            and geometry.factors[0].retraction
             and isinstance(rule, FactorwiseRule)
             and not self._average
         ):
@@ -189,12 +184,16 @@ class StochasticOptimizer(Optimizer):
             from pymanopt_stochastic._sparse.probes import SparseProbes
             from pymanopt_stochastic._sparse.step import SparseStepper
 
-            stepper = SparseStepper(loss, geometry, rule.scaling, rule.factor_direction)
+            stepper = SparseStepper(
+                loss, geometry, rule.scaling, rule.factor_direction, rule.has_means
+            )
             return stepper, SparseProbes(oracle, geometry, loss)
-        return DenseStepper(oracle, geometry, rule.direction), Probes(oracle, geometry)
+        return DenseStepper(oracle, geometry, rule.direction, rule.has_means), Probes(
+            oracle, geometry
+        )
 
     def _result(self, loop: Loop, outcome: Outcome, seconds: float, log: Any) -> StochasticResult:
-        state, last = loop.state, loop.progress()
+        state = loop.state
         schedule = self._schedule or state.automatic_schedule
         assert schedule is not None
         message = (
@@ -205,6 +204,7 @@ class StochasticOptimizer(Optimizer):
             message += loop.source.advice
         if outcome.is_start:
             message += " The run ended above its start, so the result is the start."
+        message += " Convergence was not checked: call diagnose(problem, result.point), or solve."
         if self._verbosity >= 1:
             print(message)
         if outcome.warning:
@@ -216,8 +216,8 @@ class StochasticOptimizer(Optimizer):
             stopping_criterion=message,
             time=seconds,
             cost_evaluations=loop.monitor.cost_evaluations + 1,
-            step_size=last.step_size,
-            gradient_norm=last.gradient_norm,
+            step_size=loop.last_step,
+            gradient_norm=partial(loop.monitor.oracle.gradient_norm, outcome.point),
             log=log,
             stop_reason=outcome.reason,
             schedule=schedule,
@@ -235,7 +235,7 @@ class StochasticOptimizer(Optimizer):
                 f"This state comes from {state.rule}, so {self} cannot resume it. "
                 "Pass the result's point as initial_point."
             )
-        if shapes(state.iterate) != shapes(geometry.map(point_model)):
+        if shapes(state.iterate) != shapes([factor.model for factor in geometry.factors]):
             raise ValueError(
                 f"This state's point has shape {describe(shapes(state.iterate))}, which does not "
                 f"fit '{geometry.manifold}'."

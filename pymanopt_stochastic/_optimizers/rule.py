@@ -4,13 +4,11 @@ import abc
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from pymanopt.manifolds.manifold import Manifold
-
-from pymanopt_stochastic._manifolds.geometry import Geometry, as_tangent_vector
+from pymanopt_stochastic._manifolds.general import Family
+from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.moments import Moments, Scaling
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector
-from pymanopt_stochastic._problems.batches import Batch
-from pymanopt_stochastic._problems.oracle import Oracle
+from pymanopt_stochastic._problems.oracle import Oracle, Sample
 from pymanopt_stochastic._schedules.fixed import Schedule
 from pymanopt_stochastic._schedules.survey import Survey
 
@@ -20,13 +18,15 @@ class Rule(abc.ABC):
 
     #: Whether a run returns the caller's start if it ends above it.
     keeps_best: ClassVar[bool] = False
+    #: Whether it keeps running means of the gradient, which an outlier must not enter.
+    has_means: ClassVar[bool] = False
 
     def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:  # noqa: B027
         """Raise a ValueError if the rule cannot run on this problem."""
 
     @abc.abstractmethod
     def direction(
-        self, oracle: Oracle, geometry: Geometry, point: Point, batch: Batch, memory: Any
+        self, geometry: Geometry, point: Point, sample: Sample, memory: Any
     ) -> tuple[TangentVector, Any]:
         """The direction to step against, and the memory for the next step."""
 
@@ -48,15 +48,15 @@ class FactorwiseRule(Rule):
 
     @abc.abstractmethod
     def factor_direction(
-        self, factor: Manifold, point: Point, gradient: TangentVector, memory: Any
+        self, factor: Family, point: Point, gradient: TangentVector, memory: Any
     ) -> tuple[TangentVector, Any]:
         """The direction on one factor whose gradient is at hand as an array."""
 
     def direction(
-        self, oracle: Oracle, geometry: Geometry, point: Point, batch: Batch, memory: Any
+        self, geometry: Geometry, point: Point, sample: Sample, memory: Any
     ) -> tuple[TangentVector, Any]:
-        parts = geometry.split(point), geometry.split(oracle.gradient(point, batch))
+        parts = geometry.split(point), geometry.split(sample.gradient)
         memory = memory or [None] * len(geometry.factors)
         scaled = map(self.factor_direction, geometry.factors, *parts, memory)
         directions, memory = zip(*scaled, strict=True)
-        return as_tangent_vector(geometry.manifold, point, geometry.join(directions)), memory
+        return geometry.as_vector(point, geometry.join(directions)), memory

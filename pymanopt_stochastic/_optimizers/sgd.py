@@ -1,17 +1,15 @@
 """Stochastic gradient descent, with or without momentum."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from pymanopt.manifolds.manifold import Manifold
+from typing import Any, ClassVar
 
 from pymanopt_stochastic._checks import check_fraction
+from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector
 from pymanopt_stochastic._optimizers.base import StochasticOptimizer
 from pymanopt_stochastic._optimizers.rule import FactorwiseRule, Rule
-from pymanopt_stochastic._problems.batches import Batch
-from pymanopt_stochastic._problems.oracle import Oracle
+from pymanopt_stochastic._problems.oracle import Oracle, Sample
 from pymanopt_stochastic._run.loop import Callback
 from pymanopt_stochastic._schedules.automatic import from_curvature
 from pymanopt_stochastic._schedules.fixed import Schedule
@@ -26,7 +24,7 @@ class Plain(FactorwiseRule):
         return None, None
 
     def factor_direction(
-        self, factor: Manifold, point: Point, gradient: TangentVector, memory: Any
+        self, factor: Family, point: Point, gradient: TangentVector, memory: Any
     ) -> tuple[TangentVector, None]:
         return gradient, None
 
@@ -40,6 +38,7 @@ class Momentum(Rule):
 
     decay: float
     nesterov: bool
+    has_means: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_fraction("momentum", self.decay)
@@ -51,9 +50,9 @@ class Momentum(Rule):
             geometry.require_transport(point, "The momentum rule")
 
     def direction(
-        self, oracle: Oracle, geometry: Geometry, point: Point, batch: Batch, memory: Any
+        self, geometry: Geometry, point: Point, sample: Sample, memory: Any
     ) -> tuple[TangentVector, Any]:
-        return self.smooth(geometry, point, oracle.gradient(point, batch), memory)
+        return self.smooth(geometry, point, sample.gradient, memory)
 
     def smooth(
         self, geometry: Geometry, point: Point, gradient: TangentVector, memory: Any
@@ -83,7 +82,8 @@ class StochasticGradientDescent(StochasticOptimizer):
             is measured at the start.
         retraction: `"cayley"`, `"qr"` or `"polar"` for every Stiefel or Grassmann factor, or
             None for the manifold's own.
-        batch_size: Samples in a step. A stream's batches are used as they come.
+        batch_size: Samples in a step. A stream's batches are used as they come. A cost that couples
+            rows changes with it: to keep such a cost whole, give the number of rows.
         momentum: The share of the velocity that each step keeps, from 0 to below 1.
         nesterov: Use Nesterov's form of momentum.
         average: Return a running average of the iterates, which stays on the manifold.

@@ -9,8 +9,7 @@ from pymanopt_stochastic._manifolds.trees import Point, TangentVector
 from pymanopt_stochastic._optimizers.base import StochasticOptimizer
 from pymanopt_stochastic._optimizers.rule import Rule
 from pymanopt_stochastic._optimizers.sgd import Momentum
-from pymanopt_stochastic._problems.batches import Batch
-from pymanopt_stochastic._problems.oracle import Oracle
+from pymanopt_stochastic._problems.oracle import Oracle, Sample
 from pymanopt_stochastic._problems.sources import Rows
 from pymanopt_stochastic._run.loop import Callback
 from pymanopt_stochastic._schedules.automatic import from_curvature
@@ -40,12 +39,13 @@ class SvrgRule(Rule):
         geometry.require_transport(point, "SVRG")
 
     def direction(
-        self, oracle: Oracle, geometry: Geometry, point: Point, batch: Batch, memory: Any
+        self, geometry: Geometry, point: Point, sample: Sample, memory: Any
     ) -> tuple[TangentVector, Any]:
         steps_left, anchor, full, velocity = memory or (0, None, None, None)
+        oracle, batch, gradient = sample
         if steps_left:
             error = geometry.transport(anchor, point, oracle.gradient(anchor, batch) - full)
-            estimate = oracle.gradient(point, batch) - error
+            estimate = gradient - error
         else:
             assert isinstance(oracle.source, Rows)
             steps_left = self.anchor_every or -(-oracle.source.size // self.batch_size)

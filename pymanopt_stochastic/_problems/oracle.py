@@ -1,23 +1,38 @@
 """One view of stochastic and plain Pymanopt problems, for the loop and the direction rules."""
 
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 import pymanopt
 from scipy import sparse
 
-from pymanopt_stochastic._manifolds.geometry import as_tangent_vector
-from pymanopt_stochastic._manifolds.trees import Point, TangentVector, describe, shapes
+from pymanopt_stochastic._manifolds.geometry import Geometry
+from pymanopt_stochastic._manifolds.orthonormal import Orthonormal
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, describe, has_complex, shapes
 from pymanopt_stochastic._problems.batches import Batch, Selection
-from pymanopt_stochastic._problems.problem import StochasticProblem
+from pymanopt_stochastic._problems.problem import StochasticProblem, as_number
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
 from pymanopt_stochastic._problems.projection_problem import ProjectionProblem
 from pymanopt_stochastic._problems.sources import Cursor, Source
+
+
+class Sample(NamedTuple):
+    """A step's batch, and the gradient on it."""
+
+    oracle: "Oracle"
+    batch: Batch
+    gradient: TangentVector
 
 
 class Oracle:
     """Gives batches, and gradients on them. On a plain problem each gradient call is a sample."""
 
     def __init__(self, problem: pymanopt.Problem) -> None:
-        self.problem = problem
+        if not isinstance(problem, pymanopt.Problem):
+            raise ValueError(f"problem must be a Pymanopt problem, not {problem!r}.")
+        self.problem, self.geometry = problem, Geometry(problem.manifold)
         self.has_data = isinstance(problem, StochasticProblem)
         self.source: Source = problem._source if self.has_data else _NoData()
         #: The loss, where it is on sparse projected rows.
@@ -26,15 +41,34 @@ class Oracle:
         self.is_single = False
         if isinstance(problem, ProjectionProblem):
             rows, _ = problem._projected.unpack(self.source.monitored[-1])
-            self.sparse_loss = problem._projected if sparse.issparse(rows) else None
+            factors = self.geometry.factors
+            is_real = not has_complex([rows, factors[0].model])
+            if sparse.issparse(rows) and is_real and isinstance(factors[0], Orthonormal):
+                self.sparse_loss = problem._projected
             self.is_single = rows.dtype == np.float32
         self._is_checked = False
 
     def gradient(self, point: Point, batch: Batch) -> TangentVector:
         if self.has_data:
-            gradient = self.problem.batch_gradient(point, batch)
-        else:
-            gradient = self.full_gradient(point)
+            return self.checked(point, self.problem.batch_gradient(point, batch))
+        return self.full_gradient(point)
+
+    def full_gradient(self, point: Point) -> TangentVector:
+        problem, geometry = self.problem, self.geometry
+        is_faulty = any(factor.mends_gradient for factor in geometry.factors)
+        if is_faulty and not self.has_data and not is_given(problem.riemannian_gradient):
+            return self.checked(
+                point, geometry.riemannian(point, problem.euclidean_gradient(point))
+            )
+        return self.checked(
+            point, geometry.given_gradient(point, problem.riemannian_gradient(point))
+        )
+
+    def gradient_norm(self, point: Point) -> float:
+        with np.errstate(all="ignore"):
+            return self.geometry.norm(point, self.full_gradient(point))
+
+    def checked(self, point: Point, gradient: TangentVector) -> TangentVector:
         if not self._is_checked:  # A wrong shape would broadcast, and grow with every step.
             expected = shapes(self.problem.manifold.zero_vector(point))
             if shapes(gradient) != expected:
@@ -45,15 +79,15 @@ class Oracle:
             self._is_checked = True
         return gradient
 
-    def full_gradient(self, point: Point) -> TangentVector:
-        return as_tangent_vector(
-            self.problem.manifold, point, self.problem.riemannian_gradient(point)
-        )
-
     def cost(self, point: Point, batch: Batch) -> float:
         if self.has_data:
             return self.problem.batch_cost(point, batch)
-        return float(self.problem.cost(point))
+        return as_number(self.problem.cost(point))
+
+
+def is_given(derivative: Callable[..., Any]) -> bool:
+    """Whether a derivative of a Pymanopt problem is one that the user wrote and decorated."""
+    return isinstance(inspect.unwrap(derivative), pymanopt.autodiff.Function)
 
 
 class _NoData(Source):

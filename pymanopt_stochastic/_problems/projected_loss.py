@@ -6,12 +6,10 @@ from typing import Any
 import autograd
 import numpy as np
 from autograd.extend import defvjp, primitive
-from pymanopt.manifolds import Grassmann, Stiefel
 from pymanopt.manifolds.manifold import Manifold
 from scipy import sparse
 
 from pymanopt_stochastic._manifolds.geometry import Geometry
-from pymanopt_stochastic._manifolds.starts import orthonormal_shape
 from pymanopt_stochastic._manifolds.trees import Point, as_array, describe, is_tensor, shapes
 from pymanopt_stochastic._problems.batches import Batch
 from pymanopt_stochastic._problems.problem import finite
@@ -24,11 +22,9 @@ class ProjectedLoss:
         self, manifold: Manifold, loss: Callable[..., Any], gradient: Callable[..., Any] | None
     ) -> None:
         self._geometry = Geometry(manifold)
-        self._first, *others = factors = self._geometry.factors
-        if not isinstance(self._first, Stiefel | Grassmann) or (
-            len(shape := orthonormal_shape(self._first)) != 2
-            or any(factor.point_layout != 1 for factor in others)
-        ):
+        first, *_ = factors = self._geometry.factors
+        self._first = first.manifold
+        if any(f.manifold.point_layout != 1 for f in factors) or not first.projects_rows:
             raise ValueError(
                 "ProjectionProblem needs a Grassmann or Stiefel manifold with k=1, or a Product of "
                 f"that and factors that are one array each, not '{manifold}'. Use "
@@ -36,7 +32,7 @@ class ProjectedLoss:
             )
         if not callable(loss) or not (gradient is None or callable(gradient)):
             raise ValueError("loss and loss_gradient must be functions of the projected rows.")
-        self._columns, self._loss = shape[0], loss
+        self._columns, self._loss = first.model.shape[0], loss
         arguments = tuple(range(len(factors))) if self._geometry.is_product else 0
         by_autograd = autograd.grad(finite(loss), arguments)
         self._gradient, self._conjugates = gradient or by_autograd, gradient is None
@@ -74,8 +70,18 @@ class ProjectedLoss:
 
     def euclidean_gradient(self, point: Point, rows: Any, rest: Sequence[Any]) -> Any:
         first, *others = self._geometry.split(point)
-        slope, *others = self.slopes(rows @ first, others, rest)
-        return self._geometry.join([rows.T @ slope, *others])
+        return self._pulled_back(rows, rows @ first, others, rest)
+
+    def cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
+        (first, *others), (rows, rest) = self._geometry.split(point), self.unpack(batch)
+        projected = rows @ first
+        return self.value(projected, others, rest), self._pulled_back(rows, projected, others, rest)
+
+    def _pulled_back(
+        self, rows: Any, projected: np.ndarray, others: Sequence[Any], rest: Sequence[Any]
+    ) -> Any:
+        slope, *others = self.slopes(projected, others, rest)
+        return self._geometry.join([(rows.T @ slope.conj()).conj(), *others])
 
 
 @primitive

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from pymanopt.manifolds import Product
 from pymanopt.manifolds.manifold import Manifold
 
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector
+from pymanopt_stochastic._problems.batches import Batch
 from pymanopt_stochastic._problems.problem import StochasticProblem, check_manifold
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
+from pymanopt_stochastic._problems.sources import SAMPLE_ROWS
 
 
 class ProjectionProblem(StochasticProblem):
@@ -17,13 +19,17 @@ class ProjectionProblem(StochasticProblem):
     averaging, then take the sparse step, which touches only the columns that occur in the batch.
 
     Args:
-        manifold: `Stiefel(n, p)` or `Grassmann(n, p)`, or a `Product` that starts with one.
+        manifold: `Stiefel(n, p)` or `Grassmann(n, p)`, real or complex, or a `Product` that starts
+            with one.
         loss: The mean loss of a batch, from its projected rows, of shape (rows, p).
         data: As for `StochasticProblem`. The rows, with n columns, are the batch itself or the
             first part of a tuple. The other parts go to `loss`.
         loss_gradient: The derivative of `loss` by the projected rows, called like `loss`. On a
             `Product` it returns one array for each factor. By default autograd finds it, which
             takes longer than a small sparse step does.
+        preconditioner: As in Pymanopt.
+        piece_size: The most rows that `problem.cost` and its derivatives take at once. **A loss
+            that couples rows changes with this.** None takes all the rows in one piece.
     """
 
     def __init__(
@@ -33,14 +39,27 @@ class ProjectionProblem(StochasticProblem):
         data: Any,
         *,
         loss_gradient: Callable[..., Any] | None = None,
+        preconditioner: Callable[[Point, TangentVector], TangentVector] | None = None,
+        piece_size: int | None = SAMPLE_ROWS,
     ) -> None:
         check_manifold(manifold)
         self._projected = ProjectedLoss(manifold, loss, loss_gradient)
-        super().__init__(manifold, self._projected.cost, data, euclidean_gradient=self._gradient)
+        super().__init__(
+            manifold,
+            self._projected.cost,
+            data,
+            euclidean_gradient=self._gradient,
+            preconditioner=preconditioner,
+            piece_size=piece_size,
+        )
+        self._has_exact_hessian = loss_gradient is None
         for batch in self._source.monitored:
             self._projected.unpack(batch)  # Checks the shape.
 
     def _gradient(self, *arguments: Any) -> Any:
         *parts, batch = arguments
-        point = parts if isinstance(self.manifold, Product) else parts[0]
+        point = parts if self._geometry.is_product else parts[0]
         return self._projected.euclidean_gradient(point, *self._projected.unpack(batch))
+
+    def _raw_cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
+        return self._projected.cost_and_gradient(point, batch)

@@ -42,6 +42,8 @@ class Source(abc.ABC):
     #: The batches on which a run monitors the cost. Their size is bounded.
     monitored: list[Batch]
     origin: object = None
+    #: Whether `evaluation` holds every row of the data.
+    is_whole = False
     #: Whether the batches may run out, at a step that nobody knows beforehand.
     may_end = False
     #: What to tell a user whose run they end.
@@ -120,6 +122,7 @@ class Stratified(Source):
         samples = min(SAMPLE_ROWS // len(self._groups), max(map(len, self._groups)))
         batches = self.preview(np.random.default_rng(0), max(samples // self._width, 1))
         self.evaluation = self.monitored = [next(batches)]
+        self.is_whole = count_rows(self.monitored[0]) == sum(map(len, self._groups))
 
     def _draw(self, cursor: Cursor, index: int, count: int) -> np.ndarray:
         """The last batch of a pass is filled from the next: a short one would be too noisy."""
@@ -134,9 +137,12 @@ class Stratified(Source):
 class Rows(Stratified):
     """A finite data set, in shuffled passes."""
 
-    def __init__(self, data: Any) -> None:
+    is_whole = True
+
+    def __init__(self, data: Any, piece_size: int | None) -> None:
         checked = checked_data(data)
         self.size = count_rows(checked)
+        self._piece_size = piece_size or self.size
         self._set_up(checked, [np.arange(self.size)], rows_per_sample=1)
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
@@ -144,9 +150,9 @@ class Rows(Stratified):
 
     def _fix_samples(self) -> None:
         self.evaluation = self.monitored = [self._data]
-        if self.size > SAMPLE_ROWS:
-            super()._fix_samples()
-            self.evaluation = _Pieces(self._data)
+        if self.size > self._piece_size:
+            self.monitored = [next(self.preview(np.random.default_rng(0), self._piece_size))]
+            self.evaluation = _Pieces(self._data, self._piece_size)
 
 
 @dataclass(frozen=True)
@@ -154,10 +160,11 @@ class _Pieces:
     """All the rows, in random batches of bounded size: a loss between rows needs their square."""
 
     data: Any
+    size: int
 
     def __iter__(self) -> Iterator[Batch]:
         order = np.random.default_rng(0).permutation(count_rows(self.data))
-        for rows in np.array_split(order, math.ceil(len(order) / SAMPLE_ROWS)):
+        for rows in np.array_split(order, math.ceil(len(order) / self.size)):
             yield Selection(self.data, rows).take()
 
 

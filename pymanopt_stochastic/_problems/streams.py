@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pymanopt_stochastic._checks import check_count
 from pymanopt_stochastic._problems.batches import (
     Batch,
     Selection,
@@ -133,11 +134,13 @@ class Epochs(Stream):
         return super()._fill(count)
 
 
-def as_source(data: Any) -> Source:
+def as_source(data: Any, piece_size: int | None) -> Source:
+    if piece_size is not None:
+        check_count("piece_size", piece_size)
     if isinstance(data, Source):
         return data
     if isinstance(data, tuple) or hasattr(data, "shape"):
-        return Rows(data)
+        return Rows(data, piece_size)
     if callable(data):
         return Sampler(data)
     if _is_stream(data):

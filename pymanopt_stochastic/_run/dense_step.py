@@ -3,19 +3,22 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from pymanopt_stochastic._manifolds.geometry import Geometry, Step
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, as_arrays
 from pymanopt_stochastic._problems.batches import Batch, Selection, is_finite
-from pymanopt_stochastic._problems.oracle import Oracle
+from pymanopt_stochastic._problems.oracle import Oracle, Sample
+from pymanopt_stochastic._problems.outliers import Guarded
 
 
 @dataclass(frozen=True)
 class DenseStepper:
     oracle: Oracle
     geometry: Geometry
-    direction: Callable[[Oracle, Geometry, Point, Batch, Any], tuple[TangentVector, Any]]
+    direction: Callable[[Geometry, Point, Sample, Any], tuple[TangentVector, Any]]
+    cuts_outliers: bool
     in_place: ClassVar[bool] = False
 
     def enter(self, point: Point) -> Point:
@@ -25,11 +28,18 @@ class DenseStepper:
         return self.oracle.cost(point, batch)
 
     def plan(self, point: Point, memory: Any, batch: Selection, rate: float) -> Callable[[], Step]:
-        direction, memory = self.direction(self.oracle, self.geometry, point, batch.take(), memory)
+        rows, guarded = batch.take(), memory or Guarded()
+        gradient = self.oracle.gradient(point, rows)
+        norm = partial(self.geometry.norm, point, gradient)
+        if self.cuts_outliers:
+            share, guarded = guarded.admit(norm())
+            gradient = gradient if share == 1 else share * gradient
+        sample = Sample(self.oracle, rows, gradient)
+        direction, memory = self.direction(self.geometry, point, sample, guarded.memory)
         length = abs(rate) * self.geometry.norm(point, direction)
         if not math.isfinite(length):
             raise FloatingPointError("The step is NaN or infinite.")
         moved = self.geometry.retract(point, -rate * direction)
         if not is_finite(moved):
             raise FloatingPointError("The new point is NaN or infinite.")
-        return lambda: Step(moved, memory, length, lambda: point)
+        return lambda: Step(moved, guarded._replace(memory=memory), length, norm, lambda: point)

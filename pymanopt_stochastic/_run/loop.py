@@ -14,8 +14,7 @@ from pymanopt_stochastic._run.monitor import Monitor
 from pymanopt_stochastic._run.rollback import Rollback
 from pymanopt_stochastic._run.state import Progress, State, StopReason
 from pymanopt_stochastic._run.stepper import Stepper
-from pymanopt_stochastic._schedules.annealed import Annealed
-from pymanopt_stochastic._schedules.fixed import Schedule
+from pymanopt_stochastic._schedules.fixed import FiniteSchedule, Schedule
 
 Callback = Callable[[Progress], object]
 
@@ -41,6 +40,7 @@ class Loop:
     last_rate: float = 0.0
     last_step: float = 0.0
     longest_step: float = 0.0
+    last_gradient_norm: Callable[[], float] = float
 
     def run(self, end: float, deadline: float, callbacks: Sequence[Callback]) -> StopReason:
         if not self.monitor.record():
@@ -65,7 +65,9 @@ class Loop:
             return function(iterate)
 
         point, cost = lambda: read(as_arrays), lambda: read(self.monitor.cost)
-        return Progress(iteration, self.last_rate, self.last_step, point, cost)
+        return Progress(
+            iteration, self.last_rate, self.last_step, point, cost, self.last_gradient_norm
+        )
 
     def _run(
         self, end: float, deadline: float, callbacks: Sequence[Callback], shield: Shield
@@ -88,11 +90,12 @@ class Loop:
                 progress = self.progress()
                 if any([callback(progress) for callback in callbacks]):  # noqa: C419
                     return StopReason.CALLBACK
-            if reason is StopReason.PLATEAU and isinstance(state.automatic_schedule, Annealed):
+            schedule = state.automatic_schedule
+            if reason is StopReason.PLATEAU and isinstance(schedule, FiniteSchedule):
                 # The plateau is the noise of a high rate, so let that fall before stopping.
                 if at_the_end is not reason:
-                    state.automatic_schedule = state.automatic_schedule.cut_short(state.iteration)
-                    end, at_the_end = min(end, state.automatic_schedule.end), reason
+                    state.automatic_schedule = schedule = schedule.cut_short(state.iteration)
+                    end, at_the_end = min(end, schedule.end), reason
             elif reason:
                 return reason
         return at_the_end
@@ -121,6 +124,7 @@ class Loop:
                 state.automatic_schedule = schedule
             self.rollback.previous = step.previous if average is None else lambda: average
             self.last_rate, self.last_step = rate, step.length
+            self.last_gradient_norm = step.gradient_norm
             self.longest_step = max(self.longest_step, step.length)
             self.source.advance(state.cursor)
             state.iteration += 1

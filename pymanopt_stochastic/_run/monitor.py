@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from pymanopt_stochastic._checks import check_count, check_not_negative
-from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import as_arrays
 from pymanopt_stochastic._problems.batches import count_rows
 from pymanopt_stochastic._problems.oracle import Oracle
@@ -34,7 +33,6 @@ class Tolerances:
 class Monitor:
     tolerances: Tolerances
     oracle: Oracle
-    geometry: Geometry
     stepper: Stepper
     state: State
     #: The steps between two evaluations.
@@ -87,8 +85,7 @@ class Monitor:
     def _gradient_norm(self) -> float:
         """A plain problem's gradient may be a sample, and one lucky sample must not end a run."""
         point, calls = as_arrays(self.state.answer), 1 if self.oracle.has_data else 10
-        gradients = (self.oracle.full_gradient(point) for _ in range(calls))
-        return max(self.geometry.norm(point, gradient) for gradient in gradients)
+        return max(self.oracle.gradient_norm(point) for _ in range(calls))
 
 
 def default_interval(oracle: Oracle, batch_size: int) -> int:

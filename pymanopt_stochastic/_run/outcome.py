@@ -11,7 +11,7 @@ from pymanopt_stochastic._problems.problem import mean_over
 from pymanopt_stochastic._run.interrupts import Shield
 from pymanopt_stochastic._run.loop import Loop
 from pymanopt_stochastic._run.state import StopReason
-from pymanopt_stochastic._schedules.annealed import is_finished
+from pymanopt_stochastic._schedules.fixed import is_finished
 
 # A run has diverged if its cost tripled or, being negative, halved. Near a cost of 0 any move does
 # that, so it must also have taken a real step, and have left its start.

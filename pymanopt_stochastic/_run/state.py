@@ -81,8 +81,6 @@ class Progress:
         iteration: The steps taken so far, those before a resume included.
         rate: The schedule's value for this step.
         step_size: The norm of this step.
-        gradient_norm: The norm of this step's direction, which for plain SGD is the batch's
-            gradient.
     """
 
     def __init__(
@@ -92,12 +90,19 @@ class Progress:
         step_size: float,
         point: Callable[[], Point],
         cost: Callable[[], float],
+        gradient_norm: Callable[[], float] | None = None,
     ) -> None:
         self.iteration = iteration
         self.rate = rate
         self.step_size = step_size
-        self.gradient_norm = step_size / rate if rate else 0.0
-        self._point, self._cost = point, cost
+        self._point, self._cost, self._gradient_norm = point, cost, gradient_norm
+
+    @cached_property
+    def gradient_norm(self) -> float:
+        """The norm of this step's gradient: its batch's, in a stochastic step."""
+        if self._gradient_norm:
+            return self._gradient_norm()
+        return self.step_size / self.rate if self.rate else 0.0
 
     @cached_property
     def point(self) -> Point:
@@ -114,12 +119,23 @@ class Progress:
 class StochasticResult(OptimizerResult):
     """Pymanopt's result, with the stop reason as a code, the history, and the state to resume.
 
-    `cost` is `problem.cost(point)`. `iterations` and `history` include the steps before a
-    resume. `step_size` and `gradient_norm` are the last step's, as in `Progress`.
-    `schedule` is the one that was used, so it shows what `"auto"` chose.
+    `cost` is `problem.cost(point)`, and `gradient_norm` is the norm of its gradient, which takes
+    a pass over the data when it is first read. `converged` is None, for not checked: `diagnose`
+    checks it. `iterations` and `history` include the steps before a resume, and `step_size` is
+    the last step's. `schedule` is the one that was used, so it shows what `"auto"` chose.
     """
 
     stop_reason: StopReason
     schedule: Schedule
     history: History = field(repr=False)
     state: State = field(repr=False)
+    converged: None = None
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if name == "gradient_norm" and callable(value):
+            self.gradient_norm = value = value()
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "gradient_norm": self.gradient_norm}

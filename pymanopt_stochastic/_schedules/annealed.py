@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import ClassVar
 
 from pymanopt_stochastic._problems.streams import Sampler, Stream
-from pymanopt_stochastic._schedules.fixed import RobbinsMonro, Schedule
+from pymanopt_stochastic._schedules.fixed import FiniteSchedule, RobbinsMonro, Schedule, is_finished
 from pymanopt_stochastic._schedules.survey import Survey
 
 #: The rate of the first step from a random point, and the steps until it begins to fall.
@@ -21,7 +21,7 @@ _TRIAL_RATE, _TRIALS, _LOWEST_RATE = 0.01, 3, 1e-5
 
 
 @dataclass(frozen=True)
-class Annealed:
+class Annealed(FiniteSchedule):
     """`FIRST_RATE (1 + t / DELAY) ** -1/2`, times a factor that falls to 0 at `end`.
 
     It is no higher than a ceiling, which is `ceiling` at `begin` and then doubles steadily.
@@ -59,10 +59,6 @@ def in_radians(survey: Survey, step: int, current: Schedule | None) -> Schedule:
     if is_endless:  # The same schedule, begun further along.
         return RobbinsMonro(ceiling, delay=STREAM_DELAY * FIRST_RATE / ceiling)
     return Annealed(step, survey.end, ceiling)
-
-
-def is_finished(schedule: Schedule | None, step: int) -> bool:
-    return isinstance(schedule, Annealed) and step >= schedule.end
 
 
 def _way_to_go(survey: Survey) -> float:

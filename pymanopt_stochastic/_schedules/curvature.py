@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymanopt_stochastic._manifolds.geometry import Geometry, as_tangent_vector, transport
-from pymanopt_stochastic._manifolds.starts import borrowed_global_generator
-from pymanopt_stochastic._manifolds.trees import Point, TangentVector, leaves
+from pymanopt_stochastic._manifolds.general import borrowed_global_generator
+from pymanopt_stochastic._manifolds.geometry import Geometry
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, length
 from pymanopt_stochastic._problems.batches import Batch
 from pymanopt_stochastic._problems.oracle import Oracle
 
@@ -61,7 +61,7 @@ def measure(probe: Probe) -> tuple[float, float] | None:
     norm = geometry.norm(point, here)
     if not 0 < norm < math.inf:
         return None
-    size = math.hypot(*(np.linalg.norm(part) for part in leaves(point)))
+    size = length(point)
     size = size if size > 1e-6 else 1.0
 
     # Two noisy gradients differ even at one point, and a short move would magnify that.
@@ -94,24 +94,12 @@ def _secant(
 ) -> tuple[float, TangentVector]:
     """The gradient's rate of change along a direction, and the direction of that change."""
     geometry, point = probe.geometry, probe.point
-
-    def carried(start: Point, vector: TangentVector) -> TangentVector:
-        parts = geometry.map(_carry, start, point, vector)
-        return as_tangent_vector(geometry.manifold, point, parts)
-
     # At an optimum the direction is rounding error, which need not be tangent.
-    move = carried(point, direction * (distance / geometry.norm(point, direction)))
+    move = geometry.carry(point, point, direction * (distance / geometry.norm(point, direction)))
     try:
         there = geometry.retract(point, move)
-        change = carried(there, probe.gradient(there)) - here
+        change = geometry.carry(there, point, probe.gradient(there)) - here
     except (FloatingPointError, np.linalg.LinAlgError):
         return 0.0, direction
     rate = geometry.norm(point, change) / distance
     return (rate, change) if 0 < rate < math.inf else (0.0, direction)
-
-
-def _carry(factor: Any, start: Point, end: Point, vector: TangentVector) -> TangentVector:
-    try:
-        return transport(factor, start, end, vector)
-    except NotImplementedError:
-        return factor.projection(end, vector)

@@ -4,6 +4,7 @@ Robbins and Monro's conditions are that the rates sum to infinity, so that any p
 reached, and that their squares do not, so that the noise dies out.
 """
 
+import abc
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -12,6 +13,23 @@ from typing import ClassVar
 from pymanopt_stochastic._checks import check_count, check_fraction, check_positive
 
 Schedule = Callable[[int], float]
+
+
+class FiniteSchedule(abc.ABC):
+    """An automatic schedule that falls to 0 at the step `end`."""
+
+    end: float
+
+    @abc.abstractmethod
+    def __call__(self, step: int) -> float: ...
+
+    @abc.abstractmethod
+    def cut_short(self, step: int) -> "FiniteSchedule":
+        """A schedule that goes on from this step's rate, and ends soon."""
+
+
+def is_finished(schedule: Schedule | None, step: int) -> bool:
+    return isinstance(schedule, FiniteSchedule) and step >= schedule.end
 
 
 @dataclass(frozen=True)

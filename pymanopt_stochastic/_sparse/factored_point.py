@@ -75,16 +75,16 @@ class FactoredPoint:
         """Retract a move. The function returned forms the earlier point, until the next step."""
         if move.size > largest_safe_step(self.tall.dtype):
             return self._step_densely(move, retraction)
-        self._fold_if_due()
-        first, second = STEP_FACTORS[retraction](move.outer, move.spin)
-        first = first - move.inner @ second
+        correction = self._fold_if_due()
         limit = (_OVERSHOOT * _FOLD_AT[self.tall.dtype]) ** 2
         for _ in range(2):
-            before = self.square
+            move = move if correction is None else move.corrected(correction)
+            first, second = STEP_FACTORS[retraction](move.outer, move.spin)
+            before, first = self.square, first - move.inner @ second
             square, inverse, update = self._advanced(move, first, second)
             if (shrinkage := np.vdot(inverse, inverse)) < limit:
                 break
-            self.fold()
+            correction = self.fold()
         else:  # M₁ is nearly singular.
             return self._step_densely(move, retraction)
 
@@ -113,33 +113,33 @@ class FactoredPoint:
         return square, inverse, move.pull @ second @ undo @ within
 
     def _step_densely(self, move: Move, retraction: str) -> Callable[[], np.ndarray]:
-        pull, spin = move.pull, move.spin
-        if move.basis is not None:
-            pull, spin = pull @ move.basis.T, move.basis @ spin @ move.basis.T
+        move = move.in_full()
         point = self.to_array()
         vector = np.zeros_like(point)
-        move.rows.add_transposed(pull, out=vector)
-        vector += point @ (spin - point.T @ vector)
+        move.rows.add_transposed(move.pull, out=vector)
+        vector += point @ (move.spin - point.T @ vector)
         self.tall = np.ascontiguousarray(tidy(RETRACTIONS[retraction](point, vector)))
         self._restart(identity(point.shape[1]))
         return lambda: point
 
-    def _fold_if_due(self) -> None:
+    def _fold_if_due(self) -> np.ndarray | None:
         shrinkage = self._shrinkage
         self._peak_shrinkage = max(self._peak_shrinkage, shrinkage)
         growth = max(
             np.vdot(self.square, self.square) - len(self.square), self._peak_shrinkage / shrinkage
         )
         if growth > _MAX_GROWTH or self._error > _MAX_ERROR:
-            self.fold(fully=True)
-        elif shrinkage > _FOLD_AT[self.tall.dtype] ** 2 + len(self.square):
-            self.fold()
+            return self.fold(fully=True)
+        return (
+            self.fold() if shrinkage > _FOLD_AT[self.tall.dtype] ** 2 + len(self.square) else None
+        )
 
-    def fold(self, *, fully: bool = False) -> None:
+    def fold(self, *, fully: bool = False) -> np.ndarray | None:
         """Move R, or only its worst directions, into U. The point stays where it is.
 
         R shrinks fastest along the few leading directions of the data. Folding those alone takes
         one pass over U, where a full fold multiplies it by a matrix and re-orthonormalises it.
+        That returns the matrix, near the identity, by which it corrected the point.
         """
         if not fully:
             left, values, right = np.linalg.svd(self.square)
@@ -150,9 +150,10 @@ class FactoredPoint:
                 kernels.rescale(self.tall, scale, directions, values[worst] / scale)
                 square = (left * np.where(worst, 1, values / scale)) @ right
                 self._restart(square, error=self._error + _ERROR_OF_A_FOLD)
-                return
+                return None
         _multiply_in_place(self.tall, self.square)
         self._restart(inverse_square_root(_gram(self.tall)))
+        return self.square
 
     def _restart(self, square: np.ndarray, error: float = 0.0) -> None:
         self.square, self._inverse = square, invert(square)

@@ -10,9 +10,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from pymanopt.manifolds import Grassmann
 
-from pymanopt_stochastic._manifolds.geometry import Geometry, to_riemannian
+from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.moments import Moments, Scaling
 from pymanopt_stochastic._manifolds.trees import magnitude
 from pymanopt_stochastic._problems.batches import Selection
@@ -40,6 +39,20 @@ class Move(NamedTuple):
     def length(self) -> float:
         return math.sqrt(max(self.outer.trace(), 0) + np.vdot(self.spin, self.spin))
 
+    def in_full(self) -> "Move":
+        """The same move, without a basis."""
+        if (basis := self.basis) is None:
+            return self
+        inner, outer, spin = (basis @ m @ basis.T for m in (self.inner, self.outer, self.spin))
+        return Move(self.rows, self.pull @ basis.T, inner, outer, spin, None, self.size)
+
+    def corrected(self, correction: np.ndarray) -> "Move":
+        """The move from `P @ correction`. A step would magnify whatever `inner` is off by."""
+        move = self.in_full()
+        inner = correction.T @ move.inner
+        outer = move.outer + move.inner.T @ move.inner - inner.T @ inner
+        return move._replace(inner=inner, outer=outer)
+
 
 class SparseGradient:
     def __init__(
@@ -47,9 +60,11 @@ class SparseGradient:
     ) -> None:
         self.rows, self.projected, self.slope, self.spins = rows, projected, slope, spins
 
+    def __mul__(self, share: float) -> "SparseGradient":
+        return SparseGradient(self.rows, self.projected, share * self.slope, spins=self.spins)
+
     def moments(self) -> Moments:
-        slope, echo, inner, scale = self._products
-        return Moments(slope.T @ echo - inner.T @ inner, self._skew(inner), scale)
+        return self._moments
 
     def move(self, scaling: Scaling | None, rate: float, retraction: str | None) -> Move:
         """`rate` times the scaled gradient.
@@ -78,6 +93,11 @@ class SparseGradient:
         return Move(self.rows, pull, inner, gram - inner.T @ inner, spin, basis, size)
 
     @cached_property
+    def _moments(self) -> Moments:
+        slope, echo, inner, scale = self._products
+        return Moments(slope.T @ echo - inner.T @ inner, self._skew(inner), scale)
+
+    @cached_property
     def _products(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """C, BBᵀC and A, each over s, and s."""
         scale = magnitude(self.slope) * self.rows.magnitude or 1.0
@@ -99,6 +119,15 @@ def batch_gradients(
     projected = parts[0].project(rows)
     # The copy is for a loss gradient that works in place.
     slope, *others = loss.slopes(projected.copy(), parts[1:], rest)
-    spins = not isinstance(geometry.factors[0], Grassmann)
+    spins = geometry.factors[0].spins
     first = SparseGradient(rows, projected, slope.astype(float, copy=False), spins=spins)
-    return [first, *map(to_riemannian, geometry.factors[1:], parts[1:], others)]
+    factors = zip(geometry.factors[1:], parts[1:], others, strict=True)
+    return [first, *(factor.riemannian(part, other) for factor, part, other in factors)]
+
+
+def total_norm(geometry: Geometry, parts: Sequence[Any], gradients: Sequence[Any]) -> float:
+    """The norm of what `batch_gradients` returns."""
+    outer, spin, scale = gradients[0].moments()
+    others = zip(geometry.factors[1:], parts[1:], gradients[1:], strict=True)
+    first = scale * math.sqrt(max(outer.trace(), 0) + np.vdot(spin, spin))
+    return math.hypot(first, *(factor.norm(part, other) for factor, part, other in others))

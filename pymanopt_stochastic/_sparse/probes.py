@@ -11,12 +11,12 @@ import numpy as np
 from pymanopt.manifolds import Grassmann, Product, Stiefel
 from scipy import sparse
 
-from pymanopt_stochastic._manifolds.geometry import Geometry, norm, to_riemannian
+from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import as_arrays
 from pymanopt_stochastic._problems.batches import Batch, Selection
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
 from pymanopt_stochastic._schedules.curvature import Probe, Probes
-from pymanopt_stochastic._sparse.gradient import SparseGradient, batch_gradients
+from pymanopt_stochastic._sparse.gradient import SparseGradient, batch_gradients, total_norm
 from pymanopt_stochastic._sparse.rows import SparseRows
 
 
@@ -42,25 +42,25 @@ class SparseProbes(Probes):
         values, vectors = np.linalg.eigh(gram)
         short = vectors * np.sqrt(np.maximum(values, 0))
         rows, point = scale * short[:-width], short[-width:].T
-        kind = Grassmann if isinstance(geometry.factors[0], Grassmann) else Stiefel
-        factors = [kind(*point.shape), *geometry.factors[1:]]
+        factors = [factor.manifold for factor in geometry.factors]
+        factors[0] = (Stiefel if geometry.factors[0].spins else Grassmann)(*point.shape)
         manifold = Product(factors) if geometry.is_product else factors[0]
+        small = Geometry(manifold, geometry.factors[0].retraction)
         return Probe(
-            Geometry(manifold, geometry.retractions[0]),
+            small,
             geometry.join([point, *others]),
-            lambda x: to_riemannian(manifold, x, self.loss.euclidean_gradient(x, rows, rest)),
+            lambda x: small.riemannian(x, self.loss.euclidean_gradient(x, rows, rest)),
         )
 
     def summed_gradient_norm(self, iterate: Any, batches: Sequence[Batch]) -> float:
         geometry, parts = self.geometry, self.geometry.split(iterate)
         each = (batch_gradients(self.loss, geometry, parts, Selection(b)) for b in batches)
         firsts, *others = zip(*each, strict=True)
-        outer, spin, scale = SparseGradient(
+        stacked = SparseGradient(
             SparseRows(sparse.vstack([sparse.csr_array(self.loss.unpack(b)[0]) for b in batches])),
             np.concatenate([first.projected for first in firsts]),
             np.concatenate([first.slope for first in firsts]),
             spins=firsts[0].spins,
-        ).moments()
-        sums = (reduce(operator.add, gradients) for gradients in others)
-        norms = map(norm, geometry.factors[1:], parts[1:], sums)
-        return math.hypot(scale * math.sqrt(max(outer.trace(), 0) + np.vdot(spin, spin)), *norms)
+        )
+        sums = [reduce(operator.add, gradients) for gradients in others]
+        return total_norm(geometry, parts, [stacked, *sums])

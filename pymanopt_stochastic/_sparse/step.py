@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
-from pymanopt_stochastic._manifolds.geometry import Geometry, Step
+from pymanopt_stochastic._manifolds.geometry import Geometry, Step, retract
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._problems.batches import Batch, Selection, is_finite
+from pymanopt_stochastic._problems.outliers import Guarded
 from pymanopt_stochastic._problems.problem import as_number
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint
-from pymanopt_stochastic._sparse.gradient import batch_gradients
+from pymanopt_stochastic._sparse.gradient import batch_gradients, total_norm
 from pymanopt_stochastic._sparse.rows import SparseRows
 
 
@@ -23,6 +25,7 @@ class SparseStepper:
     geometry: Geometry
     scaling: Callable[..., tuple[Any, Any]]
     factor_direction: Callable[..., tuple[Any, Any]]
+    cuts_outliers: bool
     in_place: ClassVar[bool] = True
 
     def enter(self, point: Point) -> Any:
@@ -38,9 +41,16 @@ class SparseStepper:
     def plan(self, iterate: Any, memory: Any, batch: Selection, rate: float) -> Callable[[], Step]:
         geometry, parts = self.geometry, self.geometry.split(iterate)
         gradients = batch_gradients(self.loss, geometry, parts, batch)
-        memory = list(memory or [None] * len(parts))
+        norm, guarded = partial(total_norm, geometry, parts, gradients), memory or Guarded()
+        if self.cuts_outliers:
+            share, guarded = guarded.admit(norm())
+            gradients = gradients if share == 1 else [gradient * share for gradient in gradients]
+        memory, retraction = (
+            list(guarded.memory or [None] * len(parts)),
+            geometry.factors[0].retraction,
+        )
         scaling, memory[0] = self.scaling(gradients[0].moments, memory[0])
-        move = gradients[0].move(scaling, -rate, geometry.retractions[0])
+        move = gradients[0].move(scaling, -rate, retraction)
         moved, lengths = [parts[0]], []
         for index, factor in enumerate(geometry.factors[1:], 1):
             part = parts[index]
@@ -48,15 +58,19 @@ class SparseStepper:
                 factor, part, gradients[index], memory[index]
             )
             lengths.append(rate * factor.norm(part, way))
-            moved.append(geometry.retract_factor(index, part, -rate * way))
+            moved.append(retract(factor, part, -rate * way))
         if not is_finite(moved[1:]):
             raise FloatingPointError("The new point is NaN or infinite.")
 
         def take() -> Step:
-            undo = parts[0].step(move, geometry.retractions[0])
+            undo = parts[0].step(move, retraction)
             length = math.hypot(move.length, *lengths)
             return Step(
-                geometry.join(moved), memory, length, lambda: geometry.join([undo(), *parts[1:]])
+                geometry.join(moved),
+                guarded._replace(memory=memory),
+                length,
+                norm,
+                lambda: geometry.join([undo(), *parts[1:]]),
             )
 
         return take

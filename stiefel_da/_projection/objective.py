@@ -81,7 +81,7 @@ class PaperProblem(ProjectionProblem):
 
     @property
     def euclidean_hessian(self) -> Any:
-        raise NotImplementedError("The cost has no Hessian here. Use a gradient-based solver.")
+        raise NotImplementedError("The cost has no Euclidean Hessian. Use riemannian_hessian.")
 
     def signal_share(self, point: np.ndarray, batch_size: int) -> float:
         """How much of a batch's gradient is not noise: from near 0 at the optimum, up to 1."""

@@ -1,0 +1,35 @@
+"""Keeping one enormous gradient out of a rule's running means, where it would linger."""
+
+import math
+from typing import Any, NamedTuple
+
+#: A gradient is an outlier if its norm is this many times the largest of late.
+OUTLIER = 100
+#: The share of that largest norm that each step keeps.
+_DECAY = 0.99
+
+
+class Guarded(NamedTuple):
+    """A rule's memory, with the largest norm of late and the gradients that went into that."""
+
+    memory: Any = None
+    level: float = 0.0
+    count: int = 0
+
+    def admit(self, norm: float) -> tuple[float, "Guarded"]:
+        """The share of a gradient to use: an outlier is cut to the usual size.
+
+        The level rises with each outlier, so a lasting rise gets through in a few steps.
+        """
+        if not math.isfinite(norm):
+            raise FloatingPointError("The gradient is NaN or infinite.")
+        memory, level, count = self
+        if not norm:
+            return 1.0, self
+        if not count:
+            return 1.0, Guarded(memory, norm, 1)
+        if count == 1 and level > OUTLIER * norm:  # The outlier came first.
+            return 1.0, Guarded(None, norm, 2)
+        if norm > OUTLIER * level:
+            return level / norm, Guarded(memory, OUTLIER * level, count + 1)
+        return 1.0, Guarded(memory, max(norm, _DECAY * level), count + 1)
