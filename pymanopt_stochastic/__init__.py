@@ -1,5 +1,9 @@
-"""Stochastic optimizers for Pymanopt."""
+"""Exact answers to Pymanopt problems with a verdict on each, and stochastic optimizers."""
 
+from pymanopt_stochastic._exact.diagnosis import Diagnosis, diagnose
+from pymanopt_stochastic._exact.lbfgs import LBFGS
+from pymanopt_stochastic._exact.result import ExactResult
+from pymanopt_stochastic._exact.solve import solve
 from pymanopt_stochastic._manifolds.stiefel import CayleyStiefel, ComplexStiefel
 from pymanopt_stochastic._optimizers.adam import Adam
 from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
@@ -21,6 +25,7 @@ from pymanopt_stochastic._schedules.fixed import (
 __version__ = "0.2.0"
 
 __all__ = [
+    "LBFGS",
     "SVRG",
     "Adam",
     "AdaptiveSGD",
@@ -28,7 +33,9 @@ __all__ = [
     "ComplexStiefel",
     "Constant",
     "CosineDecay",
+    "Diagnosis",
     "Epochs",
+    "ExactResult",
     "History",
     "HoldThenDecay",
     "Progress",
@@ -40,4 +47,6 @@ __all__ = [
     "StochasticResult",
     "StopReason",
     "Stratified",
+    "diagnose",
+    "solve",
 ]

@@ -22,3 +22,8 @@ def check_not_negative(name: str, value: object) -> None:
 def check_fraction(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) < 1:
         raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}.")
+
+
+def check_callback(callback: object) -> None:
+    if not (callback is None or callable(callback)):
+        raise ValueError(f"callback must be a function of the progress, not {callback!r}.")

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = {
     "stiefel_da": "__main__ > _cli > _files > _text > _explain > _words > _classifier"
     " > baselines datasets > _projection > _core",
-    "pymanopt_stochastic": "torch > _optimizers > _run > _sparse > _schedules > _problems"
+    "pymanopt_stochastic": "torch > _exact > _optimizers > _run > _sparse > _schedules > _problems"
     " > _manifolds > _checks",
 }
 PLACES = {

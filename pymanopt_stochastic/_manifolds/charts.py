@@ -47,6 +47,9 @@ class Chart:
         """The coordinates of Pymanopt's Riemannian gradient."""
         return self.coordinates(state, gradient)
 
+    def to_gradient(self, state: State, coordinates: Coordinates) -> TangentVector:
+        return self.vector(state, coordinates)
+
     def move(self, state: State, step: Coordinates) -> State:
         return self.family.retract(state, self.vector(state, step))
 
@@ -57,7 +60,12 @@ class Chart:
         return self.family.project(state, coordinates)
 
     def random(self, state: State, rng: np.random.Generator) -> Coordinates:
-        return self.family.random_vector(state, rng)
+        """A tangent vector whose entries have a size of about 1."""
+        scale = math.sqrt(self.family.manifold.dim)
+        return tree_map(lambda part: scale * part, self.family.random_vector(state, rng))
+
+    def inner(self, state: State, first: Coordinates, second: Coordinates) -> float:
+        return float(np.real(self.family.manifold.inner_product(state, first, second)))
 
     def norm(self, state: State, coordinates: Coordinates) -> float:
         return self.family.norm(state, coordinates)
@@ -65,6 +73,10 @@ class Chart:
     def radius(self, state: State) -> float:
         """The norm of a step that changes the point by about its own size."""
         return self.family.radius(state)
+
+    def longest(self, state: State) -> float:
+        """The longest step. More would wrap around a compact factor."""
+        return self.radius(state) if self.family.is_bounded else math.inf
 
     def distance(self, state: State, step: Coordinates, radius: float) -> float:
         """How far a step goes: in radians on a compact factor, and else relative to its size."""
@@ -94,11 +106,17 @@ class FlatChart(Chart):
         super().__init__(family)
         self.axis = axis
 
+    def way(self, state: State, goal: State) -> Coordinates:
+        return self.coordinates(state, self.point(goal) - self.point(state))
+
     def random(self, state: State, rng: np.random.Generator) -> Coordinates:
         entries = rng.standard_normal(state.shape)
         if np.iscomplexobj(state):
             entries = entries + 1j * rng.standard_normal(state.shape)
         return self.project(state, entries)
+
+    def inner(self, state: State, first: Coordinates, second: Coordinates) -> float:
+        return float(np.vdot(first, second).real)
 
     def norm(self, state: State, coordinates: Coordinates) -> float:
         return length(coordinates)

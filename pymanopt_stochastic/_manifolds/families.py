@@ -72,4 +72,6 @@ class Subclass(Family):
         return self.retraction is not None
 
     def retract(self, point: Point, vector: TangentVector) -> Point:
-        return (self._parent if self.retraction else super()).retract(point, vector)
+        if self.retraction:
+            return self._parent.retract(point, vector)
+        return super().retract(point, vector)

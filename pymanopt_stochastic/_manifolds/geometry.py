@@ -65,6 +65,8 @@ class Geometry:
 
     def given_gradient(self, point: Point, gradient: Any) -> TangentVector:
         """A Riemannian gradient from the user's code, in whatever arrays that returned."""
+        if type(gradient) is np.ndarray and gradient.dtype.kind == "f":
+            return gradient
 
         def real(factor: Family, part: Point, vector: TangentVector) -> TangentVector:
             return tree_map(lambda array: factor.as_real(part, array), vector)

@@ -33,6 +33,10 @@ class Hyperbolic(Family):
 
 
 class Conformal(FlatChart):
+    def longest(self, state: State) -> float:
+        """Geodesics part so fast that a long step ends near the boundary, and far off course."""
+        return self.radius(state)
+
     def coordinates(self, state: State, vector: TangentVector) -> Coordinates:
         return vector * self.family.manifold.conformal_factor(state)
 

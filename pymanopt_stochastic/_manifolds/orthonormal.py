@@ -100,6 +100,10 @@ class Orthonormal(Family):
             goal = goal @ (adjoint(goal) @ point)
         return self._riemannian(point, goal - point)
 
+    def chord(self, point: Point, goal: Point) -> np.ndarray:
+        """`goal - point`, in the form of a tangent vector."""
+        return goal - point
+
     def precondition(
         self, point: Point, gradient: TangentVector, memory: Any
     ) -> tuple[TangentVector, Any]:
@@ -146,6 +150,9 @@ class Group(Orthonormal):
     def project(self, point: Point, vector: TangentVector) -> TangentVector:
         return skew(vector)
 
+    def chord(self, point: Point, goal: Point) -> np.ndarray:
+        return adjoint(point) @ (goal - point)
+
     def _riemannian(self, point: Point, gradient: np.ndarray) -> TangentVector:
         return skew(adjoint(point) @ gradient)
 
@@ -162,10 +169,18 @@ class Columns(FlatChart):
     def gradient(self, state: State, gradient: TangentVector) -> Coordinates:
         return gradient if self.spins == self.family.spins else self.project(state, gradient)
 
+    def move(self, state: State, step: Coordinates) -> State:
+        """After a short step, tidying is the polar retraction to the last digit, and quicker."""
+        if length(step) ** 4 > np.finfo(state.dtype).eps:
+            return self.family.retract(state, step)
+        moved = state + self.family.manifold.embedding(state, step)
+        return 1.5 * moved - moved @ (adjoint(moved) @ moved / 2)
+
     def way(self, state: State, goal: State) -> Coordinates:
-        if self.spins:
-            return self.family.way(state, goal)
-        return self.project(state, goal @ (adjoint(goal) @ state))
+        """The chord. Its tangent part would vanish again at the far side."""
+        if not self.spins:
+            goal = goal @ retractions.nearest_orthonormal(adjoint(goal) @ state)
+        return self.family.chord(state, goal)
 
     def project(self, state: State, coordinates: Coordinates) -> Coordinates:
         if self.spins:
@@ -184,7 +199,11 @@ class Columns(FlatChart):
         """On the products' principal axes, a scale for each column of D, and each entry of Ω."""
         family, count = self.family, len(probes)
         rows, columns = state.shape[-2:]
-        axes = np.linalg.eigh(sum(adjoint(product) @ product for product in products))[1]
+        axes = np.eye(columns)
+        if (
+            count * (rows - columns) >= 4 * columns
+        ):  # Fewer rows would give axes that fit only them.
+            axes = np.linalg.eigh(sum(adjoint(product) @ product for product in products))[1]
         (before, spin_before), (after, spin_after) = (
             (squares(outward @ axes).sum(-2, keepdims=True), squares(adjoint(axes) @ spin @ axes))
             for outward, spin in (family.split(state, np.array(vs)) for vs in (probes, products))

@@ -42,7 +42,7 @@ class SquareRoots(FlatChart):
     """
 
     def enter(self, point: Point) -> State:
-        return self.move(np.sqrt(point), 0 * point)
+        return np.sqrt(point)
 
     def point(self, state: State) -> Point:
         return state**2
@@ -55,6 +55,9 @@ class SquareRoots(FlatChart):
 
     def gradient(self, state: State, gradient: TangentVector) -> Coordinates:
         return 2 * gradient / state**3  # The Riemannian gradient is x² times the Euclidean one.
+
+    def to_gradient(self, state: State, coordinates: Coordinates) -> TangentVector:
+        return coordinates * state**3 / 2
 
     def move(self, state: State, step: Coordinates) -> State:
         least = np.finfo(state.dtype).tiny ** (1 / 6)  # So that x² does not underflow.
@@ -117,6 +120,10 @@ class Whitened(FlatChart):
     def move(self, state: State, step: Coordinates) -> State:
         values, axes = np.linalg.eigh(step)
         return state + state @ (axes * np.expm1(values / 2)[..., None, :]) @ adjoint(axes)
+
+    def longest(self, state: State) -> float:
+        """A longer step could leave the matrix all but singular."""
+        return 2 * self.radius(state)
 
     def project(self, state: State, coordinates: Coordinates) -> Coordinates:
         identity = np.broadcast_to(np.eye(state.shape[-1]), state.shape)

@@ -41,7 +41,7 @@ def polar(point: np.ndarray, tangent_vector: np.ndarray) -> np.ndarray:
     """`(P + ξ) (I + ξᵀξ)^(-1/2)`, the point of the manifold nearest to `P + ξ`."""
     moved = point + tangent_vector
     if _is_enormous(tangent_vector):
-        return _nearest_orthonormal(moved)
+        return nearest_orthonormal(moved)
     return moved @ inverse_square_root(adjoint(moved) @ moved)
 
 
@@ -110,9 +110,9 @@ def _cayley_by_eigenvalues(point: np.ndarray, tangent_vector: np.ndarray) -> np.
     speeds, planes = np.linalg.eigh(1j * (half - adjoint(half)))
     turned = planes * np.exp(-2j * np.arctan(speeds / 2))[..., None, :]
     end = turned @ (adjoint(planes) @ start)
-    return basis @ _nearest_orthonormal(end if np.iscomplexobj(point) else end.real)
+    return basis @ nearest_orthonormal(end if np.iscomplexobj(point) else end.real)
 
 
-def _nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
+def nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     return left @ right

@@ -18,17 +18,22 @@ from pymanopt_stochastic._manifolds.trees import (
 
 
 def starting_point(
-    geometry: Geometry, given: Point, rng: np.random.Generator, *, is_single: bool
+    geometry: Geometry,
+    given: Point,
+    rng: np.random.Generator,
+    *,
+    is_single: bool = False,
+    name: str = "initial_point",
 ) -> Point:
     """The given point, checked, with None replaced by chance. `is_single` asks for float32."""
     parts = [None] * len(geometry.factors) if given is None else list(geometry.split(given))
     if len(parts) != len(geometry.factors):
         raise ValueError(
-            f"initial_point must have one part for each of the {len(geometry.factors)} "
+            f"{name} must have one part for each of the {len(geometry.factors)} "
             f"factors of the manifold, not {len(parts)}. None leaves a factor to chance."
         )
     start = [
-        factor.random_point(rng) if part is None else _checked(factor, part)
+        factor.random_point(rng) if part is None else _checked(factor, part, name)
         for factor, part in zip(geometry.factors, parts, strict=True)
     ]
     if is_single and parts[0] is None and np.isrealobj(start[0]):
@@ -36,7 +41,7 @@ def starting_point(
     return geometry.join(start)
 
 
-def _checked(factor: Family, point: Point) -> Point:
+def _checked(factor: Family, point: Point, name: str) -> Point:
     """The point as floating-point arrays, or a ValueError if it is not on the manifold."""
     model, manifold = factor.model, factor.manifold
     try:
@@ -46,17 +51,17 @@ def _checked(factor: Family, point: Point) -> Point:
     if point is None or shapes(point) != shapes(model):
         found = "" if point is None else f", not {describe(shapes(point))}"
         raise ValueError(
-            f"initial_point must have shape {describe(shapes(model))} on '{manifold}'{found}."
+            f"{name} must have shape {describe(shapes(model))} on '{manifold}'{found}."
         )
     if not all(np.isfinite(part).all() for part in leaves(point)):
-        raise ValueError("initial_point contains NaN or infinite values.")
+        raise ValueError(f"{name} contains NaN or infinite values.")
     if has_complex(point) and not has_complex(model):
-        raise ValueError(f"initial_point is complex, but '{manifold}' is real.")
+        raise ValueError(f"{name} is complex, but '{manifold}' is real.")
     tolerance = max(1e-3 if part.real.dtype == np.float32 else 1e-5 for part in leaves(point))
     with np.errstate(all="ignore"):
         fault = factor.fault(point, tolerance)
     if fault:
-        raise ValueError(f"initial_point is off the manifold '{manifold}': {fault}.")
+        raise ValueError(f"{name} is off the manifold '{manifold}': {fault}.")
     return factor.tidy(point)
 
 

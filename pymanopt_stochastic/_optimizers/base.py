@@ -4,6 +4,7 @@ import copy
 import math
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer
 
-from pymanopt_stochastic._checks import check_count, check_not_negative
+from pymanopt_stochastic._checks import check_callback, check_count, check_not_negative
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.retractions import RETRACTIONS
 from pymanopt_stochastic._manifolds.starts import starting_point
@@ -65,8 +66,7 @@ class StochasticOptimizer(Optimizer):
             raise ValueError(
                 f"retraction must be 'cayley', 'qr', 'polar' or None, not {retraction!r}."
             )
-        if not (callback is None or callable(callback)):
-            raise ValueError(f"callback must be a function of the progress, not {callback!r}.")
+        check_callback(callback)
         check_not_negative("max_iterations", max_iterations)
         check_not_negative("max_time", max_time)
         check_count("batch_size", batch_size)
@@ -131,8 +131,14 @@ class StochasticOptimizer(Optimizer):
                     callbacks.append(stack.enter_context(bar))
                 end = state.iteration + self._max_iterations
                 reason = loop.run(end, began + self._max_time, callbacks)
-            outcome = conclude(loop, problem.cost, reason)
+            outcome = conclude(loop, self._final_cost(oracle), reason)
         return self._result(loop, outcome, time.perf_counter() - began, log_keeper._log)
+
+    def _final_cost(self, oracle: Oracle) -> Callable[[Point], float]:
+        return oracle.problem.cost
+
+    def _warn(self, warning: str) -> None:
+        warnings.warn(warning, stacklevel=4)
 
     def _loop(
         self, oracle: Oracle, geometry: Geometry, state: State, start: Any, is_warm: bool
@@ -208,7 +214,7 @@ class StochasticOptimizer(Optimizer):
         if self._verbosity >= 1:
             print(message)
         if outcome.warning:
-            warnings.warn(outcome.warning, stacklevel=3)
+            self._warn(outcome.warning)
         return StochasticResult(
             point=outcome.point,
             cost=outcome.cost,

@@ -15,7 +15,7 @@ class Selection(NamedTuple):
     """A batch, as rows of some data that have not been copied out. None means every row."""
 
     data: Any
-    rows: np.ndarray | None = None
+    rows: np.ndarray | slice | None = None
 
     def take(self) -> Batch:
         if self.rows is None:
@@ -51,6 +51,10 @@ def count_rows(batch: Batch) -> int:
     """The rows in a batch; 1 for a batch that is not made of arrays."""
     shape = getattr(next(leaves(batch), None), "shape", ())
     return shape[0] if shape else 1
+
+
+def count_bytes(data: Any) -> int:
+    return sum(2 * p.data.nbytes if sparse.issparse(p) else p.nbytes for p in leaves(data))
 
 
 def is_finite(tree: Any) -> bool:

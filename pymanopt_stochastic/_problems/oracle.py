@@ -47,6 +47,11 @@ class Oracle:
                 self.sparse_loss = problem._projected
             self.is_single = rows.dtype == np.float32
         self._is_checked = False
+        self._mends_gradient = (
+            any(factor.mends_gradient for factor in self.geometry.factors)
+            and not self.has_data
+            and not is_given(problem.riemannian_gradient)
+        )
 
     def gradient(self, point: Point, batch: Batch) -> TangentVector:
         if self.has_data:
@@ -55,8 +60,7 @@ class Oracle:
 
     def full_gradient(self, point: Point) -> TangentVector:
         problem, geometry = self.problem, self.geometry
-        is_faulty = any(factor.mends_gradient for factor in geometry.factors)
-        if is_faulty and not self.has_data and not is_given(problem.riemannian_gradient):
+        if self._mends_gradient:
             return self.checked(
                 point, geometry.riemannian(point, problem.euclidean_gradient(point))
             )

@@ -14,7 +14,7 @@ class Guarded(NamedTuple):
 
     memory: Any = None
     level: float = 0.0
-    count: int = 0
+    steps: int = 0
 
     def admit(self, norm: float) -> tuple[float, "Guarded"]:
         """The share of a gradient to use: an outlier is cut to the usual size.
@@ -23,13 +23,13 @@ class Guarded(NamedTuple):
         """
         if not math.isfinite(norm):
             raise FloatingPointError("The gradient is NaN or infinite.")
-        memory, level, count = self
+        memory, level, steps = self
         if not norm:
             return 1.0, self
-        if not count:
+        if not steps:
             return 1.0, Guarded(memory, norm, 1)
-        if count == 1 and level > OUTLIER * norm:  # The outlier came first.
+        if steps == 1 and level > OUTLIER * norm:  # The outlier came first.
             return 1.0, Guarded(None, norm, 2)
         if norm > OUTLIER * level:
-            return level / norm, Guarded(memory, OUTLIER * level, count + 1)
-        return 1.0, Guarded(memory, max(norm, _DECAY * level), count + 1)
+            return level / norm, Guarded(memory, OUTLIER * level, steps + 1)
+        return 1.0, Guarded(memory, max(norm, _DECAY * level), steps + 1)

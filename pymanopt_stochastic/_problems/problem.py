@@ -23,7 +23,6 @@ from pymanopt_stochastic._manifolds.trees import (
 )
 from pymanopt_stochastic._problems.backends import MixedCost
 from pymanopt_stochastic._problems.batches import Batch, count_rows
-from pymanopt_stochastic._problems.sources import SAMPLE_ROWS
 from pymanopt_stochastic._problems.streams import as_source
 
 
@@ -55,6 +54,7 @@ class StochasticProblem(pymanopt.Problem):
         piece_size: The most rows of an array that `problem.cost` and its derivatives take at
             once. **A cost that couples rows, such as one on all pairs, changes with this**, as
             it does with an optimizer's `batch_size`. None takes all the rows in one piece.
+            `"auto"` is 2,048, though `solve` takes more of a cost that it finds to be a plain mean.
         backend: The decorator from `pymanopt.function` for the library that `cost` is written
             in. The point is converted for it, and the batch is passed as it is.
     """
@@ -69,7 +69,7 @@ class StochasticProblem(pymanopt.Problem):
         riemannian_gradient: Callable[..., Any] | None = None,
         euclidean_hessian: Callable[..., Any] | None = None,
         preconditioner: Callable[[Point, TangentVector], TangentVector] | None = None,
-        piece_size: int | None = SAMPLE_ROWS,
+        piece_size: int | str | None = "auto",
         backend: Callable[..., Any] = pymanopt.function.autograd,
     ) -> None:
         check_manifold(manifold)
@@ -223,13 +223,15 @@ def mean_over(function: Callable[..., Any], batches: Iterable[Batch]) -> Callabl
     """Close a function over batches, each weighted by its rows."""
 
     def mean(*point: Any) -> Any:
-        result, rows = None, 0
+        if isinstance(batches, list) and len(batches) == 1:
+            return function(*point, batches[0])
+        total, rows = None, 0
         for batch in batches:
             value, count = function(*point, batch), count_rows(batch)
             if rows:
-                value = tree_map(partial(_blend, count / (rows + count)), result, value)
-            result, rows = value, rows + count
-        return result
+                value = tree_map(partial(_blend, count / (rows + count)), total, value)
+            total, rows = value, rows + count
+        return total
 
     return mean
 

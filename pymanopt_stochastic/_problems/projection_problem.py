@@ -9,7 +9,6 @@ from pymanopt_stochastic._manifolds.trees import Point, TangentVector
 from pymanopt_stochastic._problems.batches import Batch
 from pymanopt_stochastic._problems.problem import StochasticProblem, check_manifold
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
-from pymanopt_stochastic._problems.sources import SAMPLE_ROWS
 
 
 class ProjectionProblem(StochasticProblem):
@@ -28,8 +27,8 @@ class ProjectionProblem(StochasticProblem):
             `Product` it returns one array for each factor. By default autograd finds it, which
             takes longer than a small sparse step does.
         preconditioner: As in Pymanopt.
-        piece_size: The most rows that `problem.cost` and its derivatives take at once. **A loss
-            that couples rows changes with this.** None takes all the rows in one piece.
+        piece_size: As for `StochasticProblem`. **A loss that couples rows changes with this.**
+            None takes all the rows in one piece.
     """
 
     def __init__(
@@ -40,7 +39,7 @@ class ProjectionProblem(StochasticProblem):
         *,
         loss_gradient: Callable[..., Any] | None = None,
         preconditioner: Callable[[Point, TangentVector], TangentVector] | None = None,
-        piece_size: int | None = SAMPLE_ROWS,
+        piece_size: int | str | None = "auto",
     ) -> None:
         check_manifold(manifold)
         self._projected = ProjectedLoss(manifold, loss, loss_gradient)

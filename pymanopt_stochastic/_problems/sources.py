@@ -7,6 +7,7 @@ import abc
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,16 @@ from pymanopt_stochastic._problems.batches import (
     Batch,
     Selection,
     checked_data,
+    count_bytes,
     count_rows,
     fingerprint,
 )
 
 SAMPLE_ROWS = 2048
+#: The largest data of which a solver may keep a copy.
+HELD_BYTES = 2**28
+#: A slice holds about this many bytes, in at most this many rows.
+_SLICE_BYTES, _SLICE_ROWS = 2**21, 2**14
 
 
 @dataclass
@@ -44,6 +50,10 @@ class Source(abc.ABC):
     origin: object = None
     #: Whether `evaluation` holds every row of the data.
     is_whole = False
+    #: The rows of the data, if all are at hand and a batch of them may stand for the whole.
+    rows_to_batch = 0
+    #: Whether it has `halves`.
+    can_halve = False
     #: Whether the batches may run out, at a step that nobody knows beforehand.
     may_end = False
     #: What to tell a user whose run they end.
@@ -66,6 +76,10 @@ class Source(abc.ABC):
     def weight(self, batch: Selection) -> float:
         """The share of a whole step that a batch deserves."""
         return 1.0
+
+    def halves(self, rng: np.random.Generator) -> list[Iterable[Batch]]:
+        """The batches of two random halves of the data."""
+        raise NotImplementedError
 
     def second_sample(self) -> Sequence[Batch]:
         """Other batches, where `evaluation` is a sample that a start may have been fitted to."""
@@ -93,6 +107,8 @@ class Stratified(Source):
             triples. They are always different rows.
     """
 
+    _piece_size = SAMPLE_ROWS
+
     def __init__(self, data: Any, groups: Sequence[Any], *, rows_per_sample: int = 1) -> None:
         check_count("rows_per_sample", rows_per_sample)
         self._set_up(checked_data(data), groups, rows_per_sample)
@@ -108,7 +124,18 @@ class Stratified(Source):
                 f"to {total - 1}."
             )
         self.origin = (total, rows_per_sample, *map(fingerprint, self._groups))
+        self.rows_to_batch = min(map(len, self._groups)) // self._width
+        self.can_halve = self.rows_to_batch >= 2
         self._fix_samples()
+
+    def halves(self, rng: np.random.Generator) -> list[Iterable[Batch]]:
+        samples = min(map(len, self._groups)) // self._width
+        count = 2 * math.ceil(samples * self._width * len(self._groups) / self._piece_size / 2)
+        cursor, selections = Cursor(rng), []
+        for _ in range(count):
+            selections.append(self.peek(cursor, max(samples // count, 1)))
+            self.advance(cursor)
+        return [map(Selection.take, selections[half::2]) for half in (0, 1)]
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         if cursor.pending is None:
@@ -139,14 +166,34 @@ class Rows(Stratified):
 
     is_whole = True
 
-    def __init__(self, data: Any, piece_size: int | None) -> None:
+    def __init__(self, data: Any, piece_size: int | str | None) -> None:
         checked = checked_data(data)
         self.size = count_rows(checked)
-        self._piece_size = piece_size or self.size
+        self._is_automatic = piece_size == "auto"
+        self._piece_size = SAMPLE_ROWS if self._is_automatic else int(piece_size or self.size)
         self._set_up(checked, [np.arange(self.size)], rows_per_sample=1)
+        self.rows_to_batch = 0 if piece_size is None else self.size
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         return super().peek(cursor, min(batch_size, self.size))
+
+    def slices(self) -> Iterable[Batch]:
+        """The rows in their own order, in pieces that suit the processor's cache."""
+        if not self._is_automatic:
+            rows = self._piece_size
+        else:
+            rows = min(max(_SLICE_BYTES * self.size // count_bytes(self._data), 1024), _SLICE_ROWS)
+        ends = np.linspace(0, self.size, math.ceil(self.size / rows) + 1).astype(int)
+        return [Selection(self._data, slice(*pair)).take() for pair in pairwise(ends.tolist())]
+
+    def sample(self, rng: np.random.Generator, count: int) -> Iterable[Batch]:
+        rows = np.sort(rng.choice(self.size, count, replace=False))
+        pieces = np.array_split(rows, math.ceil(count / self._piece_size))
+        return [Selection(self._data, piece).take() for piece in pieces]
+
+    def held(self) -> Iterable[Batch]:
+        """Copying the rows into their pieces takes as long as a cheap cost does."""
+        return list(self.evaluation) if count_bytes(self._data) <= HELD_BYTES else self.evaluation
 
     def _fix_samples(self) -> None:
         self.evaluation = self.monitored = [self._data]

@@ -134,8 +134,8 @@ class Epochs(Stream):
         return super()._fill(count)
 
 
-def as_source(data: Any, piece_size: int | None) -> Source:
-    if piece_size is not None:
+def as_source(data: Any, piece_size: int | str | None) -> Source:
+    if piece_size not in ("auto", None):
         check_count("piece_size", piece_size)
     if isinstance(data, Source):
         return data

@@ -86,10 +86,8 @@ class Loop:
                 if reason is StopReason.NON_FINITE:
                     return reason
                 self.rollback.keep(state.answer, state.iteration)
-            if callbacks:
-                progress = self.progress()
-                if any([callback(progress) for callback in callbacks]):  # noqa: C419
-                    return StopReason.CALLBACK
+            if callbacks and any_stops(callbacks, self.progress()):
+                return StopReason.CALLBACK
             schedule = state.automatic_schedule
             if reason is StopReason.PLATEAU and isinstance(schedule, FiniteSchedule):
                 # The plateau is the noise of a high rate, so let that fall before stopping.
@@ -136,3 +134,9 @@ class Loop:
             return point
         weight = (_AVERAGING_POWER + 1) / (self.state.iteration + 1 + _AVERAGING_POWER)
         return self.geometry.move_toward(self.state.average, point, weight)
+
+
+def any_stops(callbacks: Sequence[Callback], progress: Progress) -> bool:
+    """Every callback is called, though an earlier one has asked to stop."""
+    answers = [callback(progress) for callback in callbacks]
+    return any(answers)

@@ -52,11 +52,7 @@ class Monitor:
         self.cost_evaluations += 1
         if not math.isfinite(cost):
             return False
-        history = self.state.history
-        if history.iterations[-1:] != [self.state.iteration]:
-            history.iterations.append(self.state.iteration)
-            history.costs.append(cost)
-            history.times.append(self.state.seconds)
+        self.state.history._add(self.state.iteration, cost, self.state.seconds)
         return True
 
     def check(self, longest_step: float) -> StopReason | None:

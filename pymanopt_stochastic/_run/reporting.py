@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from pymanopt_stochastic._run.loop import Callback
 from pymanopt_stochastic._run.state import History, Progress
 
+#: The seconds after which a run counts as long.
+LONG_RUN = 1
+
 
 def logger(add_entry: Callable[..., None]) -> Callback:
     return lambda progress: add_entry(
@@ -17,13 +20,16 @@ def logger(add_entry: Callable[..., None]) -> Callback:
 
 
 @contextmanager
-def progress_bar(title: str, steps: float, history: History) -> Iterator[Callback]:
+def progress_bar(
+    title: str, steps: float, history: History, *, only_if_long: bool = False
+) -> Iterator[Callback]:
     from tqdm import tqdm
 
-    with tqdm(total=steps, desc=title, unit="step") as bar:
+    delay = LONG_RUN if only_if_long else 0
+    with tqdm(total=steps, desc=title, unit="step", delay=delay) as bar:
 
         def draw(_: Progress) -> None:
-            bar.postfix = f"cost={history.costs[-1]:.6g}"
+            bar.postfix = f"cost={history.costs[-1]:.6g}" if history.costs else None
             bar.update()
 
         yield draw

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 class StopReason(enum.Enum):
     """Why a run ended. Each value is the phrase in `result.stopping_criterion`."""
 
+    CONVERGED = "converged"
+    SADDLE = "the cost curves downward here, so this is no minimum"
+    STALLED = "no step gains any more"
+    NOT_SMOOTH = "the cost has a corner here, or is noisy"
+    WRONG_GRADIENT = "the gradient disagrees with the cost"
     MAX_ITERATIONS = "max iterations reached"
     MAX_TIME = "max time reached"
     MAX_COST_EVALUATIONS = "max cost evals reached"
@@ -39,6 +44,12 @@ class History:
     iterations: list[int] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
+
+    def _add(self, iteration: int, cost: float, seconds: float) -> None:
+        if self.iterations[-1:] != [iteration]:
+            self.iterations.append(iteration)
+            self.costs.append(cost)
+            self.times.append(seconds)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the cost against the step. `style` goes to matplotlib's `plot`."""

@@ -11,7 +11,7 @@ from pymanopt_stochastic._sparse import kernels
 class SparseRows:
     """B: the chosen rows of a matrix, or all of them."""
 
-    def __init__(self, matrix: Any, chosen: np.ndarray | None = None) -> None:
+    def __init__(self, matrix: Any, chosen: Any = None) -> None:
         if getattr(matrix, "format", None) != "csr":
             matrix = sparse.csr_array(matrix)
         if chosen is None:

@@ -16,7 +16,6 @@ from pymanopt_stochastic import (
     StochasticGradientDescent,
     StochasticProblem,
 )
-from pymanopt_stochastic._manifolds.trees import leaves
 
 RULES = {
     "adaptive": (AdaptiveSGD, {}),
@@ -151,66 +150,17 @@ def test_averaging_beats_the_last_iterate_and_stays_on_the_manifold(rng):
     assert np.allclose(mean.point.T @ mean.point, np.eye(3), 0, 1e-12)
 
 
-MANIFOLDS = [
-    manifolds.ComplexCircle(3),
-    manifolds.ComplexEuclidean(3),
-    manifolds.ComplexGrassmann(4, 2),
-    manifolds.Elliptope(4, 2),
-    manifolds.Euclidean(2, 3),
-    manifolds.FixedRankEmbedded(5, 4, 2),
-    manifolds.Grassmann(5, 2),
-    manifolds.Grassmann(4, 2, k=2),
-    manifolds.HermitianPositiveDefinite(3),
-    manifolds.Oblique(3, 2),
-    manifolds.PoincareBall(3),
-    manifolds.Positive(2, 2),
-    manifolds.PSDFixedRank(4, 2),
-    manifolds.PSDFixedRankComplex(4, 2),
-    manifolds.SkewSymmetric(3),
-    manifolds.SpecialHermitianPositiveDefinite(3),
-    manifolds.SpecialOrthogonalGroup(3),
-    manifolds.Sphere(4),
-    manifolds.SphereSubspaceComplementIntersection(np.eye(4, 1)),
-    manifolds.SphereSubspaceIntersection(np.eye(4, 3)),
-    manifolds.Stiefel(4, 2, k=3),
-    manifolds.Symmetric(3),
-    manifolds.SymmetricPositiveDefinite(3),
-    manifolds.UnitaryGroup(3),
-    manifolds.Product([manifolds.Sphere(3), manifolds.FixedRankEmbedded(4, 3, 1), Stiefel(3, 2)]),
-]
-QUOTIENTS = ("Grassmann", "PSD", "Elliptope")
-
-
-def nearest_point_problem(manifold, rng):
-    """Come as near as possible to a noisy copy of a point of the manifold."""
-
-    def embed(*parts):
-        parts, pieces = list(parts), []
-        for factor in getattr(manifold, "manifolds", [manifold]):
-            x = parts.pop(0)
-            if isinstance(factor, manifolds.FixedRankEmbedded):
-                x = (x * parts.pop(0)) @ parts.pop(0)
-            elif any(name in type(factor).__name__ for name in QUOTIENTS):
-                x = x @ anp.conj(anp.swapaxes(x, -1, -2))
-            pieces.append(anp.ravel(x))
-        return anp.concatenate(pieces)
-
-    def cost(*arguments):
-        difference = embed(*arguments[:-1]) - arguments[-1]
-        return anp.sum(anp.real(difference * anp.conj(difference))) / len(difference)
-
-    np.random.seed(1)
-    goal, start = embed(*leaves(manifold.random_point())), manifold.random_point()
-    data = goal + 0.05 * rng.standard_normal((128, len(goal)))
-    return StochasticProblem(manifold, cost, data), start
-
-
-@pytest.mark.parametrize("manifold", MANIFOLDS, ids=lambda m: type(m).__name__)
 @pytest.mark.parametrize("rule", ["adaptive", "sgd", "nesterov", "averaged", "adam", "svrg"])
-def test_every_manifold_against_pymanopts_steepest_descent(rng, manifold, rule):
-    problem, start = nearest_point_problem(manifold, rng)
+def test_every_manifold_against_pymanopts_steepest_descent(
+    any_manifold, nearest_point_problem, rule
+):
+    problem, start = nearest_point_problem(any_manifold)
     ours = optimizer(rule, max_iterations=120)
-    if isinstance(manifold, manifolds.PoincareBall) and rule not in ("adaptive", "sgd", "averaged"):
+    if isinstance(any_manifold, manifolds.PoincareBall) and rule not in (
+        "adaptive",
+        "sgd",
+        "averaged",
+    ):
         with pytest.raises(ValueError, match="(momentum|SVRG).* 'transport'.* PoincareBall"):
             ours.run(problem)
         return
@@ -222,14 +172,14 @@ def test_every_manifold_against_pymanopts_steepest_descent(rng, manifold, rule):
     optimizer("sgd", 0.1, max_iterations=0).run(problem, initial_point=result.point)
 
 
-def test_the_unitary_group_reaches_its_goal(rng):
-    problem, start = nearest_point_problem(manifolds.UnitaryGroup(3), rng)
+def test_the_unitary_group_reaches_its_goal(nearest_point_problem):
+    problem, start = nearest_point_problem(manifolds.UnitaryGroup(3))
     result = optimizer("sgd", max_iterations=300).run(problem, initial_point=start)
     assert result.cost < 1.1 * 9 * 0.05**2  # The noise alone.
 
 
-def test_fixed_rank_points_do_not_drift_under_long_steps(rng):
-    problem, start = nearest_point_problem(manifolds.FixedRankEmbedded(5, 4, 2), rng)
+def test_fixed_rank_points_do_not_drift_under_long_steps(nearest_point_problem):
+    problem, start = nearest_point_problem(manifolds.FixedRankEmbedded(5, 4, 2))
     u, _, vt = optimizer("sgd", 0.95, batch_size=1, max_iterations=500).run(problem).point
     assert np.allclose([u.T @ u, vt @ vt.T], np.eye(2), 0, 1e-12)
 

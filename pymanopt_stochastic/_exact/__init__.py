@@ -1,0 +1,1 @@
+"""The exact solver and its verdict. Start reading at `descent.py`."""

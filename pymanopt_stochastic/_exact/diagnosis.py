@@ -1,0 +1,147 @@
+"""A verdict on a point from any solver.
+
+One Newton step can mislead. Beside a valley of equal minima the Hessian is slightly indefinite,
+and beside a steep direction a gentle one curves the wrong way. So the steps are followed until
+they end, and the distance is measured to there.
+"""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import pymanopt
+
+from pymanopt_stochastic._checks import check_not_negative
+from pymanopt_stochastic._exact.descent import Descent
+from pymanopt_stochastic._exact.objective import Objective, OutOfTime
+from pymanopt_stochastic._exact.result import ADVICE, COUPLED, describe_distance
+from pymanopt_stochastic._exact.verdict import Verdict
+from pymanopt_stochastic._manifolds.trees import Point
+from pymanopt_stochastic._problems.whole import WholeProblem
+from pymanopt_stochastic._run.state import StopReason
+
+_TOLERANCE = 1e-8
+#: A minimum within the first distance is this point's own. None is sought beyond the second.
+_NEAR, _FAR = 0.3, 1.0
+#: The most Hessian products for a length that is wanted only to its first digit.
+_ROUGH_PRODUCTS = 300
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """How far a point is from a local minimum. It prints as plain sentences.
+
+    Attributes:
+        distance: The length of Newton's way to the nearest minimum: in radians on a compact
+            factor, and relative to the factor's size on any other. It is infinite where the cost
+            curves downward, has a corner, or disagrees with its gradient.
+        sampling_error: About how far that minimum would move with other rows, or None without
+            data. Steps that bring `distance` far below this gain nothing that matters.
+        gradient_norm: The norm of the Riemannian gradient.
+        cost_gap: How much lower that minimum's cost is.
+    """
+
+    distance: float
+    sampling_error: float | None
+    gradient_norm: float
+    cost_gap: float
+    _words: str = field(default="", repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._words
+
+
+def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) -> Diagnosis:
+    """Say how far a point, from any solver, is from a local minimum.
+
+    It takes about as long as `LBFGS` would from there.
+
+    Args:
+        problem: Any Pymanopt problem, but for one on a stream or a sampler.
+        point: A point of its manifold.
+        max_time: The seconds after which it gives up, with an infinite distance.
+    """
+    check_not_negative("max_time", max_time)
+    if point is None:
+        raise ValueError("point must be a point of the manifold, such as result.point, not None.")
+    began, whole, rng = time.perf_counter(), WholeProblem(problem), np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        objective = Objective(whole, whole.start(point, rng, name="point"), rng)
+        objective.budget.deadline = began + max_time
+        start, sampling_error = objective.start, math.inf if whole.source.can_halve else None
+        reason, distance, gap = StopReason.MAX_TIME, math.inf, math.inf
+        with suppress(OutOfTime):
+            descent, verdict = _descend(objective)
+            reason, distance = verdict.reason, verdict.distance
+            if math.isfinite(distance):
+                distance, gap = _way_and_gap(descent, verdict)
+                if sampling_error:
+                    sampling_error = _sampling_error(descent)
+        words = _in_words(whole, reason, distance, gap * objective.unit, sampling_error)
+        norm = objective.gradient_norm(start)
+        return Diagnosis(distance, sampling_error, norm, gap * objective.unit, words)
+
+
+def _descend(objective: Objective) -> tuple[Descent, Verdict]:
+    """A descent that ends at a minimum nearby, or else one that has not left the start."""
+    space, start = objective.space, objective.start.states
+    descent, gone = Descent(objective, _TOLERANCE, None), 0.0
+    try:
+        for _ in descent.steps():
+            gone = space.distance(start, space.way(start, descent.path.here.states))
+            if not gone < _FAR or descent.verdict.reason is StopReason.SADDLE:
+                break
+        else:
+            if gone < _NEAR or descent.verdict.reason is StopReason.WRONG_GRADIENT:
+                return descent, descent.verdict
+        unmoved = Descent(objective, _TOLERANCE, None)
+        verdict = unmoved.ask()
+    except FloatingPointError:
+        return descent, Verdict(StopReason.NON_FINITE)
+    is_found = descent.verdict.reason is StopReason.CONVERGED and math.isfinite(verdict.distance)
+    return (descent, descent.verdict) if is_found else (unmoved, verdict)
+
+
+def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
+    """The distance from the start, and the fall of the cost."""
+    space, start, end = descent.space, descent.objective.start, descent.path.here
+    assert verdict.step is not None
+    rest = space.carry(end.states, start.states, verdict.step)
+    way = space.way(start.states, end.states) + rest
+    distance = max(space.distance(start.states, way), verdict.distance)
+    gap = start.cost - end.cost - space.inner(end.states, end.gradient, verdict.step) / 2
+    if gap < 100 * descent.path.noise:  # The gradient tells more than two rounded costs.
+        gap = -space.inner(start.states, start.gradient, way) / 2
+    return distance, max(float(gap), 0.0)
+
+
+def _sampling_error(descent: Descent) -> float:
+    """Half the difference of two halves' gradients varies as the whole gradient does."""
+    objective, here = descent.objective, descent.path.here
+    halves = objective.oracle.source.halves(objective.rng)
+    first, second = (objective.on(half).gradient(here.states) for half in halves)
+    solver = descent.judge.solver(here, descent.inverse_hessian.for_verdict(here))
+    for step, _, correction, _ in solver.solve((first - second) / 2, _ROUGH_PRODUCTS):
+        length = descent.space.distance(here.states, step)
+        if descent.space.distance(here.states, correction) <= 1e-3 * length:
+            break
+    return length
+
+
+def _in_words(
+    whole: WholeProblem, reason: StopReason, distance: float, gap: float, error: float | None
+) -> str:
+    if reason in (StopReason.STALLED, StopReason.SADDLE) and not math.isfinite(distance):
+        return "The point is not near a minimum: the cost curves downward there, or never turns up."
+    if not math.isfinite(distance):
+        return f"There is no verdict: {reason.value}. {ADVICE.get(reason, '')}".strip()
+    words = (
+        f"The point is {describe_distance(distance, whole.geometry.is_bounded)} from a local "
+        f"minimum, whose cost is {gap:.1e} lower."
+    )
+    if error is not None and math.isfinite(error):
+        gain = "would gain little" if distance < error else "are worth taking"
+        words += f" Other rows would move that minimum by about {error:.0e}, so more steps {gain}."
+    return words + f" {COUPLED}" * whole.couples_rows

@@ -1,0 +1,107 @@
+"""The exact method as a Pymanopt optimizer."""
+
+import copy
+import math
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import pymanopt
+from pymanopt.optimizers.optimizer import Optimizer
+
+from pymanopt_stochastic._checks import check_callback, check_count, check_not_negative
+from pymanopt_stochastic._exact.result import ExactResult
+from pymanopt_stochastic._exact.run import Limits, Run
+from pymanopt_stochastic._manifolds.trees import Point
+from pymanopt_stochastic._problems.whole import WholeProblem
+from pymanopt_stochastic._run.loop import Callback
+from pymanopt_stochastic._run.reporting import logger, progress_bar
+from pymanopt_stochastic._run.state import History, StopReason
+
+
+class LBFGS(Optimizer):
+    """Riemannian L-BFGS, which says whether it has reached a minimum.
+
+    It needs only gradients. It uses a hand-written Hessian and a preconditioner if the problem has
+    them, and otherwise fits a preconditioner of its own. It steps off saddles. On a problem with
+    data every step reads all the rows, so prefer `solve`, which starts on batches.
+
+    Args:
+        memory: The pairs of a step and its change of gradient that are kept. By default 10 for a
+            large point, and up to 100 for a small one. They never take more than 512 MiB, unless
+            two pairs do.
+        tolerance: The distance from a minimum at which the run has converged.
+        seed: Fixes the random start and the probes. NumPy's global generator is left alone.
+        callback: Called with a `Progress` after every step. Return True to stop.
+        max_time: In seconds.
+        max_iterations: The most steps.
+        min_gradient_norm: Pymanopt's rule to stop, in the units of the cost.
+        min_step_size: Stop after a step whose distance is less.
+        max_cost_evaluations: The most evaluations of the cost or its derivatives.
+        verbosity: 1 prints the verdict, and 2 adds a progress bar to a long run.
+        log_verbosity: 1 keeps every point in `result.log`, as Pymanopt does.
+    """
+
+    def __init__(
+        self,
+        *,
+        memory: int | None = None,
+        tolerance: float = 1e-8,
+        seed: Any = None,
+        callback: Callback | None = None,
+        max_time: float = 600,
+        max_iterations: float = math.inf,
+        min_gradient_norm: float = 0,
+        min_step_size: float = 0,
+        max_cost_evaluations: float = math.inf,
+        verbosity: int = 2,
+        log_verbosity: int = 0,
+    ) -> None:
+        limits = {
+            "max_time": max_time,
+            "max_iterations": max_iterations,
+            "min_gradient_norm": min_gradient_norm,
+            "min_step_size": min_step_size,
+            "max_cost_evaluations": max_cost_evaluations,
+        }
+        for name, value in {"tolerance": tolerance, **limits}.items():
+            check_not_negative(name, value)
+        if memory is not None:
+            check_count("memory", memory)
+        check_callback(callback)
+        super().__init__(**limits, verbosity=verbosity, log_verbosity=log_verbosity)
+        self._memory, self._tolerance, self._limits = memory, tolerance, Limits(**limits)
+        self._seed, self._callback = seed, callback
+
+    def run(self, problem: pymanopt.Problem, *, initial_point: Point = None) -> ExactResult:
+        """Minimise a problem. Ctrl-C returns the best point so far.
+
+        Args:
+            problem: Any Pymanopt problem, but for one on a stream or a sampler.
+            initial_point: Where to start. By default, a random point drawn from the seed. On a
+                `Product`, None leaves one factor to chance.
+        """
+        began = time.perf_counter()
+        whole, rng = WholeProblem(problem), np.random.default_rng(self._seed)
+        start, history = whole.start(initial_point, rng, name="initial_point"), History()
+        log_keeper = copy.copy(self)  # Pymanopt's helpers keep the log on the optimizer.
+        log_keeper._initialize_log(
+            optimizer_parameters={"memory": self._memory, "tolerance": self._tolerance}
+        )
+        callbacks = [logger(log_keeper._add_log_entry)] if self._log_verbosity >= 1 else []
+        callbacks += [self._callback] if self._callback else []
+        with ExitStack() as stack:
+            if self._verbosity >= 2:
+                bar = progress_bar(str(self), self._max_iterations, history, only_if_long=True)
+                callbacks.append(stack.enter_context(bar))
+            settings = self._tolerance, self._memory, self._limits
+            run = Run(whole, rng, *settings, began, callbacks, history)
+            result = run.finish(*self._head_start(run, start), log_keeper._log)
+        if self._verbosity >= 1:
+            print(result.stopping_criterion)
+        return result
+
+    def _head_start(self, run: Run, start: Point) -> tuple[Point, StopReason | None]:
+        """Where the exact steps begin, and any reason not to take them."""
+        return start, None

@@ -1,0 +1,61 @@
+"""What the exact solver returns, and how it words its verdict."""
+
+import math
+from dataclasses import dataclass, field
+
+from pymanopt.optimizers.optimizer import OptimizerResult
+
+from pymanopt_stochastic._exact.verdict import Verdict
+from pymanopt_stochastic._problems.whole import WholeProblem
+from pymanopt_stochastic._run.state import History, StopReason
+
+COUPLED = (
+    "The cost couples rows, so the answer depends on how they were cut into pieces: give the "
+    "problem piece_size=None to take them whole."
+)
+ADVICE = {
+    StopReason.WRONG_GRADIENT: "Check the gradient's terms, sign and factors, or leave it out and "
+    "let a backend differentiate the cost.",
+    StopReason.NOT_SMOOTH: "The point may be a minimum, but gradients cannot tell. Smooth the "
+    "corners, and take any randomness out of the cost.",
+    StopReason.STALLED: "The cost may have no minimum, or be too ill-conditioned. Rescale the "
+    "problem, or give it a preconditioner.",
+    StopReason.NON_FINITE: "The cost may have no lower bound, or no value beside this point.",
+}
+
+
+@dataclass(kw_only=True)
+class ExactResult(OptimizerResult):
+    """Pymanopt's result, with a verdict. `stopping_criterion` gives the verdict in words.
+
+    Attributes:
+        converged: Whether the point is a local minimum: `distance` is under the tolerance, or at
+            the limit of the arithmetic, and no direction was found in which the cost curves down.
+        distance: How far the nearest minimum is: in radians on a compact factor, and relative to
+            the factor's size on any other. It is infinite where no minimum was found.
+        stop_reason: Why the run ended.
+        history: The cost every few steps. During a start on batches, it is a sample's.
+    """
+
+    converged: bool
+    distance: float
+    stop_reason: StopReason
+    history: History = field(repr=False)
+
+
+def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: str) -> str:
+    distance = describe_distance(verdict.distance, whole.geometry.is_bounded)
+    if verdict.reason is StopReason.CONVERGED:
+        limit = ", which is the limit of the arithmetic" if verdict.distance > tolerance else ""
+        sentences = [f"Converged after {effort}, to within {distance} of a local minimum{limit}."]
+        sentences += ["The cost is flat in some directions."] if verdict.has_flats else []
+        sentences += ["Another start may find a lower minimum."]
+    else:
+        sentences = [f"Not converged after {effort}: {verdict.reason.value}."]
+        sentences += [f"A minimum is about {distance} away."] if verdict.distance < math.inf else []
+        sentences += [ADVICE.get(verdict.reason, "The result is the best point so far.")]
+    return " ".join([*sentences, COUPLED] if whole.couples_rows else sentences)
+
+
+def describe_distance(distance: float, is_bounded: bool) -> str:
+    return f"{distance:.1e} " + ("radians" if is_bounded else "of the point's size")

@@ -1,0 +1,44 @@
+"""The inverse of a sample's Hessian, as L-BFGS's first estimate (Byrd et al., 2011).
+
+It sees all that an equalizer cannot, such as ill-conditioned features. But a sample may be too
+small for the point, or miss most of it, as some edges of a graph do. So it must earn its place.
+"""
+
+import math
+
+from pymanopt_stochastic._exact.conjugate import ConjugateGradients
+from pymanopt_stochastic._exact.objective import Objective, Operator, Position
+from pymanopt_stochastic._exact.space import States, Vector
+
+#: Each solve cuts the residual to this share, or takes this many products.
+_ACCURACY, _MOST_PRODUCTS = 0.15, 30
+#: The sample must predict a change of the gradient with this share of the equalizer's error.
+_EARNED = 0.7
+
+
+class SampledNewton:
+    def __init__(self, sample: Objective, states: States, precondition: Operator) -> None:
+        self.states = states
+        hessian = sample.differences(Position(states, math.nan, sample.gradient(states)))
+        self._solver = ConjugateGradients(sample.space, states, hessian, precondition)
+        #: Whether the sample's Hessian has turned out not to be positive definite.
+        self.has_failed = False
+
+    def explains(self, step: Vector, change: Vector) -> bool:
+        """Whether it tells how the gradient changed over a step, better than the equalizer."""
+        solver, space = self._solver, self._solver.space
+        step, change = (space.project(self.states, vector) for vector in (step, change))
+        error, guess = solver.hessian(step) - change, solver.precondition(change)
+        ours = error @ solver.precondition(error) / (change @ guess)
+        theirs = 1 - (guess @ step) ** 2 / ((guess @ guess) * (step @ step))
+        return ours < _EARNED**2 * theirs
+
+    def __call__(self, vector: Vector) -> Vector:
+        solver = self._solver
+        vector = solver.space.project(self.states, vector)
+        first = solver.precondition(vector)
+        for iterate in solver.solve(vector, _MOST_PRODUCTS):
+            if iterate.residual @ iterate.correction <= _ACCURACY**2 * (vector @ first):
+                break
+        self.has_failed |= iterate.obstacle is not None
+        return iterate.solution if iterate.solution @ vector > 0 else first

@@ -1,0 +1,117 @@
+"""A problem's cost on all its data, for a solver that needs it again and again."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pymanopt
+
+from pymanopt_stochastic._manifolds.starts import starting_point
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, as_array, tree_map
+from pymanopt_stochastic._problems.batches import Batch, Selection, count_rows
+from pymanopt_stochastic._problems.oracle import Oracle, is_given
+from pymanopt_stochastic._problems.problem import StochasticProblem, as_number, mean_over
+from pymanopt_stochastic._problems.sources import Rows
+
+#: The batches to take a mean over, or None for the problem's own cost and gradient.
+Pieces = Iterable[Batch] | None
+#: A sample has at least this many rows, or one in so many. It must be this many times cheaper.
+_SAMPLE_ROWS, _SAMPLE_SHARE, _CHEAPER = 1024, 30, 8
+
+
+class WholeProblem(Oracle):
+    def __init__(self, problem: pymanopt.Problem) -> None:
+        super().__init__(problem)
+        #: Whether the cost is the mean over batches, and not a plain problem's or a subclass's.
+        self.is_mean = self.has_data and all(
+            getattr(type(problem), name) is getattr(StochasticProblem, name)
+            for name in ("cost", "euclidean_gradient", "riemannian_gradient")
+        )
+        if self.is_mean and not self.source.is_whole:
+            raise ValueError(
+                "A stream, a sampler or a Stratified view has no exact answer, since its cost is "
+                "known only from a sample. Give all the rows as an array, a sparse matrix or a "
+                "tuple of those, or run AdaptiveSGD."
+            )
+        #: Whether the cost was seen to change with the way that its rows are cut into pieces.
+        self.couples_rows = False
+
+    def start(self, given: Point, rng: np.random.Generator, *, name: str) -> Point:
+        """In double precision, unless the user's own function might refuse that."""
+        point = starting_point(self.geometry, given, rng, name=name)
+        if not self.has_data:
+            return point
+        return tree_map(lambda part: part.astype(np.promote_types(part.dtype, float)), point)
+
+    def choose_pieces(self, point: Point, precision: float) -> Pieces:
+        """Where the cost is a plain mean, any pieces will do, and slices need no copy."""
+        source = self.source
+        if not self.is_mean:
+            return None
+        if source.evaluation is source.monitored or not isinstance(source, Rows):
+            return source.evaluation
+        piece = source.monitored[0]
+        if not (half := min(count_rows(piece) // 2, 64)):
+            return source.held()
+        both, first, second = (
+            self.cost(point, Selection(piece, np.arange(*ends)).take())
+            for ends in ((0, 2 * half), (0, half), (half, 2 * half))
+        )
+        rounding = 1e3 * precision * (abs(first) + abs(second))
+        if abs(first + second - 2 * both) <= rounding:
+            return source.slices()
+        self.couples_rows = abs(first + second - both) > rounding  # A sum is harmless.
+        return source.held()
+
+    def sample(self, rng: np.random.Generator) -> Pieces:
+        """A few of the rows, or None unless they are far fewer than all."""
+        source = self.source
+        count = max(_SAMPLE_ROWS, source.rows_to_batch // _SAMPLE_SHARE)
+        if self.is_mean and isinstance(source, Rows) and source.rows_to_batch >= _CHEAPER * count:
+            return source.sample(rng, count)
+        return None
+
+    def mean_cost(self, point: Point, pieces: Pieces) -> float:
+        return as_number(
+            self.problem.cost(point)
+            if pieces is None
+            else mean_over(self.problem._raw_cost, pieces)(point)
+        )
+
+    def cost_and_gradient(self, point: Point, pieces: Pieces) -> tuple[float, TangentVector]:
+        if pieces is None:
+            return as_number(self.problem.cost(point)), self.full_gradient(point)
+        cost, gradient = mean_over(self.problem._raw_cost_and_gradient, pieces)(point)
+        return as_number(cost), self.checked(point, self.problem._as_tangent(point, gradient))
+
+    def mean_gradient(self, point: Point, pieces: Pieces) -> TangentVector:
+        if pieces is None:
+            return self.full_gradient(point)
+        gradient = mean_over(self.problem._raw_gradient, pieces)(point)
+        return self.checked(point, self.problem._as_tangent(point, gradient))
+
+    def precision(self, point: Point) -> float:
+        """The rounding error of the type that the cost comes in."""
+        if self.has_data:
+            cost = self.problem._raw_cost(point, self.source.monitored[0])
+        else:
+            cost = self.problem.cost(point)
+        dtype = as_array(cost).dtype
+        return float(np.finfo(dtype if dtype.kind in "fc" else float).eps)
+
+    @cached_property
+    def has_hessian(self) -> bool:
+        """Whether the user wrote one. A backend's takes longer than a difference of gradients."""
+        problem = self.problem
+        if self.has_data:
+            return "euclidean_hessian" in problem._derivatives
+        try:
+            return is_given(problem.riemannian_hessian) or is_given(problem.euclidean_hessian)
+        except NotImplementedError:
+            return False
+
+    @property
+    def has_preconditioner(self) -> bool:
+        """Pymanopt's default is a function of its own."""
+        module = getattr(self.problem.preconditioner, "__module__", None)
+        return module != pymanopt.Problem.__module__
