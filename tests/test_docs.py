@@ -119,7 +119,7 @@ def test_the_api_reference_holds_every_export(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
     subprocess.run(command, cwd=ROOT, check=True)
     html = "".join(map(read, (tmp_path / "reference" / "api").glob("*.html")))
-    modules = runpy.run_path(ROOT / "tests" / "test_public_api.py")["public_modules"]()
+    modules = runpy.run_path(f"{ROOT}/tests/test_public_api.py")["public_modules"]()
     exports = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
     exports = {name for name in exports if not name.endswith("__")}
     assert "pymanopt_stochastic.Adam" in exports

@@ -25,13 +25,13 @@ SOLVED = [
 
 @pytest.mark.parametrize("name", SOLVED)
 def test_example(name, capsys):
-    runpy.run_path(EXAMPLES / f"{name}.py", run_name="__main__")
+    runpy.run_path(f"{EXAMPLES}/{name}.py", run_name="__main__")
     assert capsys.readouterr().out
 
 
 def test_without_reviews_the_amazon_example_says_so_and_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["amazon.py", "--data", str(tmp_path), "--out", str(tmp_path)])
-    runpy.run_path(EXAMPLES / "amazon.py", run_name="__main__")
+    runpy.run_path(f"{EXAMPLES}/amazon.py", run_name="__main__")
     out = capsys.readouterr().out
     assert "No reviews are at hand" in out
     accuracies = [float(value) for value in re.findall(r"([\d.]+)%", out)]
@@ -41,7 +41,7 @@ def test_without_reviews_the_amazon_example_says_so_and_runs(tmp_path, monkeypat
 
 
 def test_memory_does_not_grow_with_the_number_of_shards(tmp_path):
-    example, peaks = runpy.run_path(EXAMPLES / "shards.py"), []
+    example, peaks = runpy.run_path(f"{EXAMPLES}/shards.py"), []
     for count in (2, 3, 12):  # The first run loads the compiled kernels.
         example["write_shards"](tmp_path, count)
         tracemalloc.start()

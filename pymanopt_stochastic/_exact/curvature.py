@@ -7,10 +7,11 @@ far a residual understates an error, which tells Newton's step when to stop.
 """
 
 import math
-import operator
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
+
+import numpy as np
 
 from pymanopt_stochastic._exact.conjugate import ConjugateGradients
 from pymanopt_stochastic._exact.space import Vector
@@ -45,26 +46,27 @@ class Newton(NamedTuple):
 def search_curvature(
     solver: ConjugateGradients, probe: tuple[Vector, Vector], product_error: float, budget: int
 ) -> Search:
-    space, states = solver.space, solver.states
-    (error, product), flat, gains = probe, max(_FLAT, product_error), [1e-300]
+    """`probe` is a random vector and its product, whose relative error is `product_error`."""
+    space, states, (error, product) = solver.space, solver.states, probe
+    # No error can be told from a flat direction once it is understated by more than this.
+    first = space.length(states, solver.precondition(product))
+    most = space.length(states, error) / first / max(_FLAT, product_error) if first else 0
     while True:
-        truth, start = error, space.length(states, error)
+        truth, gain = error, 1.0
         for iterate in solver.solve(product, budget):
             error = truth - iterate.solution
-            length = space.length(states, error)
+            length, correction = (space.length(states, v) for v in (error, iterate.correction))
             if length <= _MISS / math.sqrt(space.size):
-                return Search(max(*gains, 1.0), None)
+                return Search(gain, None)
             if iterate.obstacle is not None:
                 return Search(math.inf, iterate.obstacle)
-            correction = space.length(states, iterate.correction)
-            if not correction or (gains[1:] and correction * gains[1] < flat * length):
+            if length >= most * correction:
                 break
-            gains.append(length / correction)
+            gain = max(gain, length / correction)
         # What is left is flat, or else is the error of the first product, and shrinks again.
-        if length > start / 100:
+        if length > space.length(states, truth) / 100:
             return Search(math.inf, error)
         product = solver.hessian(error)
-        del gains[2:]
 
 
 def newton_step(
@@ -78,24 +80,21 @@ def newton_step(
     """Solve `Hs = -g` until the error is below `goal`, or the residual is only rounding."""
     space, states = solver.space, solver.states
 
-    @cache
-    def floors() -> tuple[float, float]:
-        sizes = _sizes(solver, noise(), solver.precondition(noise()))
-        return _ROUNDING * sizes[0], _ROUNDING * sizes[1]
+    def sizes(residual: Vector, correction: Vector) -> np.ndarray:
+        """Each of these norms is blind to some directions, so a residual must be small in both."""
+        return np.array([math.sqrt(residual @ residual), space.length(states, correction)])
 
+    def is_rounding(residual: Vector, correction: Vector) -> bool:
+        return bool(np.all(sizes(residual, correction) <= floors()))
+
+    floors = cache(lambda: _ROUNDING * sizes(noise(), solver.precondition(noise())))
     for count, iterate in enumerate(solver.solve(-gradient, budget)):
         step, residual, correction, _ = iterate
         rest = space.distance(states, correction)
         if rest * gain <= max(goal, _DIGITS * space.distance(states, step)):
             return Newton(step, rest * gain)
-        if (count > 2 or gain == math.inf) and all(
-            map(operator.le, _sizes(solver, residual, correction), floors())
-        ):
-            is_rounding = all(map(operator.le, _sizes(solver, gradient, step), floors()))
-            return Newton(step, rest * (gain if gain < math.inf else 1), is_rounding=is_rounding)
+        # Measuring the noise takes two passes, which a quick solve does without.
+        if (count > 2 or gain == math.inf) and is_rounding(residual, correction):
+            error = rest * (gain if gain < math.inf else 1)
+            return Newton(step, error, is_rounding=is_rounding(gradient, step))
     return Newton(step, math.inf, iterate.obstacle)
-
-
-def _sizes(solver: ConjugateGradients, residual: Vector, correction: Vector) -> tuple[float, float]:
-    """Each of these norms is blind to some directions, so a residual must be small in both."""
-    return math.sqrt(residual @ residual), solver.space.length(solver.states, correction)

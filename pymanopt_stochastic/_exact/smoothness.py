@@ -40,7 +40,7 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
     # A feature of the cost may be far smaller than the point, so look closer before giving up.
     for spacing in (objective.spacing, objective.spacing**1.5):
         width = spacing / objective.precision**0.18
-        near, far = line.end(spacing), line.end(-width)
+        near, far = line.end(spacing, with_cost=False), line.end(-width)
         if near and far:
             steepness = line.norm(far.product) + line.norm(here.gradient)
             if (error := line.norm(near.product - far.product) / (steepness or 1)) <= _SMOOTH:
@@ -53,7 +53,7 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
     @cache
     def gradient_noise() -> Vector:
         """The second difference, less the cost's own third derivative."""
-        back, ahead = line.end(-spacing), line.end(width)
+        back, ahead = line.end(-spacing, with_cost=False), line.end(width)
         if not (near and far and back and ahead):
             raise FloatingPointError("The cost has no value beside this point.")
         bend = near.product - back.product - (ahead.product - far.product) * (spacing / width)
@@ -69,7 +69,7 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
         error,
         (direction, product),
         gradient_noise,
-        10 * (abs(near.mismatch) + objective.precision * abs(line.slope(far.product))),
+        10 * (abs(far.mismatch) + objective.precision * abs(line.slope(far.product))),
         hessian is not None
         and line.norm(hessian(direction) - product) <= _RIGHT_HESSIAN * line.norm(product),
     )
@@ -96,8 +96,10 @@ class _Line:
     def norm(self, vector: Vector) -> float:
         return math.sqrt(abs(self.objective.space.inner(self.here.states, vector, vector)))
 
-    def _end(self, step: float) -> _End | None:
-        if not (there := self.objective.step(self.here, step * self.direction)):
+    def _end(self, step: float, with_cost: bool = True) -> _End | None:
+        if not (
+            there := self.objective.step(self.here, step * self.direction, with_cost=with_cost)
+        ):
             return None
         change = self.objective.change(self.here, there.states, there.gradient)
         expected = step * self.slope(self.here.gradient + change / 2)

@@ -11,7 +11,7 @@ import numpy as np
 import pymanopt
 from pymanopt.manifolds.manifold import Manifold
 
-from pymanopt_stochastic._manifolds.general import REAL_ANSWER
+from pymanopt_stochastic._manifolds.general import REAL_ANSWER, Family
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import (
     Point,
@@ -184,7 +184,8 @@ class StochasticProblem(pymanopt.Problem):
         geometry = self._geometry
         if self._has_exact_hessian and all(factor.has_hessian for factor in geometry.factors):
             try:
-                return super().riemannian_hessian(point, vector)
+                image = super().riemannian_hessian(point, vector)
+                return geometry.as_vector(point, geometry.map(_tangent_part, point, image))
             except NotImplementedError:  # The manifold cannot convert it.
                 pass
         if not (norm := geometry.norm(point, vector)):
@@ -212,6 +213,11 @@ class StochasticProblem(pymanopt.Problem):
             for name, derivative in self._derivatives.items()
         }
         return {"cost": self._decorate_cost(mean_over(cost, batches)), **derivatives}
+
+
+def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> TangentVector:
+    """Rounding off the tangent space would grow in Pymanopt's conjugate gradients."""
+    return factor.project(point, vector)
 
 
 def check_manifold(manifold: object) -> None:

@@ -321,7 +321,7 @@ def test_a_bad_group_is_refused_and_not_kept(group, message):
 
 
 def test_the_example_learns_the_digits(capsys):
-    runpy.run_path(Path(__file__).parents[2] / "examples/orthogonal_rnn.py", run_name="__main__")
+    runpy.run_path(f"{Path(__file__).parents[2]}/examples/orthogonal_rnn.py", run_name="__main__")
     assert "Test accuracy" in capsys.readouterr().out  # It asserts its own figures.
 
 

@@ -4,6 +4,7 @@ import autograd.numpy as anp
 import numpy as np
 import pytest
 from pymanopt.manifolds import Euclidean, Grassmann, Product, Sphere, Stiefel
+from scipy import sparse
 
 from pymanopt_stochastic import (
     AdaptiveSGD,
@@ -72,3 +73,17 @@ def test_a_gradient_for_each_factor_is_required(documents):
     problem = ProjectionProblem(manifold, loss, (documents, LABELS), loss_gradient=lambda y, *_: y)
     with pytest.raises(ValueError, match=r"any other factor: \(64, 6\), \(6, 3\), \(3,\)"):
         AdaptiveSGD(verbosity=0).run(problem)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 6])
+def test_a_nearly_square_point_does_not_stall(seed, retraction):
+    rows = sparse.random(600, 30, 0.2, format="csr", random_state=seed)
+    problem = ProjectionProblem(
+        Stiefel(30, 25),
+        lambda y: -np.sum(y**2) / len(y),
+        rows,
+        loss_gradient=lambda y: -2 * y / len(y),
+    )
+    optimizer = AdaptiveSGD(retraction=retraction, max_iterations=300, seed=seed, verbosity=0)
+    variance = np.linalg.eigvalsh((rows.T @ rows).toarray() / 600)[-25:].sum()
+    assert -optimizer.run(problem).cost > 0.998 * variance
