@@ -1,5 +1,6 @@
 """The one call: a start on batches, an exact finish, and a verdict."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -16,9 +17,9 @@ from pymanopt_stochastic._problems.problem import mean_over
 from pymanopt_stochastic._run.loop import Callback, any_stops
 from pymanopt_stochastic._run.state import StopReason
 
-#: The start reads the data about this often, in at most this many steps, on batches within these
+#: The start takes as long as this many passes, and at most this many steps, on batches within these
 #: sizes. It only has to find the right valley: beyond that, exact steps gain more.
-_PASSES, _MOST_STEPS, _BATCH_SIZES = 2, 100, (64, 256)
+_PASSES, _MOST_STEPS, _BATCH_SIZES = 2, 140, (64, 512)
 
 
 def solve(
@@ -80,11 +81,12 @@ class _Solver(LBFGS):
         batch_size = min(max(rows // _MOST_STEPS, _BATCH_SIZES[0]), _BATCH_SIZES[1])
         if rows <= batch_size:
             return start, None
+        batches = run.whole.batches_in_a_pass(batch_size, touches_point=not run.whole.sparse_loss)
         optimizer = _QuietStart(
             batch_size=batch_size,
             seed=run.rng,
             callback=lambda progress: any_stops(run.callbacks, progress),
-            max_iterations=min(_PASSES * rows // batch_size, _MOST_STEPS),
+            max_iterations=min(math.ceil(_PASSES * batches), _MOST_STEPS),
             max_time=max(run.limits.max_time - run.seconds, 0),
             verbosity=0,
         )

@@ -54,6 +54,7 @@ def count_rows(batch: Batch) -> int:
 
 
 def count_bytes(data: Any) -> int:
+    """Roughly: a sparse matrix's indices count as much as its values."""
     return sum(2 * p.data.nbytes if sparse.issparse(p) else p.nbytes for p in leaves(data))
 
 

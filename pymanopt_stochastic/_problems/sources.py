@@ -50,8 +50,8 @@ class Source(abc.ABC):
     origin: object = None
     #: Whether `evaluation` holds every row of the data.
     is_whole = False
-    #: The rows of the data, if all are at hand and a batch of them may stand for the whole.
-    rows_to_batch = 0
+    #: The size of the data, if all is at hand and a batch of its rows may stand for the whole.
+    rows_to_batch = bytes_of_data = 0
     #: Whether it has `halves`.
     can_halve = False
     #: Whether the batches may run out, at a step that nobody knows beforehand.
@@ -125,6 +125,7 @@ class Stratified(Source):
             )
         self.origin = (total, rows_per_sample, *map(fingerprint, self._groups))
         self.rows_to_batch = min(map(len, self._groups)) // self._width
+        self.bytes_of_data = max(count_bytes(checked), 1)
         self.can_halve = self.rows_to_batch >= 2
         self._fix_samples()
 
@@ -182,7 +183,7 @@ class Rows(Stratified):
         if not self._is_automatic:
             rows = self._piece_size
         else:
-            rows = min(max(_SLICE_BYTES * self.size // count_bytes(self._data), 1024), _SLICE_ROWS)
+            rows = min(max(_SLICE_BYTES * self.size // self.bytes_of_data, 1024), _SLICE_ROWS)
         ends = np.linspace(0, self.size, math.ceil(self.size / rows) + 1).astype(int)
         return [Selection(self._data, slice(*pair)).take() for pair in pairwise(ends.tolist())]
 
@@ -193,7 +194,7 @@ class Rows(Stratified):
 
     def held(self) -> Iterable[Batch]:
         """Copying the rows into their pieces takes as long as a cheap cost does."""
-        return list(self.evaluation) if count_bytes(self._data) <= HELD_BYTES else self.evaluation
+        return list(self.evaluation) if self.bytes_of_data <= HELD_BYTES else self.evaluation
 
     def _fix_samples(self) -> None:
         self.evaluation = self.monitored = [self._data]

@@ -8,7 +8,7 @@ import pymanopt
 
 from pymanopt_stochastic._manifolds.starts import starting_point
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, as_array, tree_map
-from pymanopt_stochastic._problems.batches import Batch, Selection, count_rows
+from pymanopt_stochastic._problems.batches import Batch, Selection, count_bytes, count_rows
 from pymanopt_stochastic._problems.oracle import Oracle, is_given
 from pymanopt_stochastic._problems.problem import StochasticProblem, as_number, mean_over
 from pymanopt_stochastic._problems.sources import Rows
@@ -67,9 +67,20 @@ class WholeProblem(Oracle):
         """A few of the rows, or None unless they are far fewer than all."""
         source = self.source
         count = max(_SAMPLE_ROWS, source.rows_to_batch // _SAMPLE_SHARE)
-        if self.is_mean and isinstance(source, Rows) and source.rows_to_batch >= _CHEAPER * count:
+        if self.is_mean and isinstance(source, Rows) and self.batches_in_a_pass(count) >= _CHEAPER:
             return source.sample(rng, count)
         return None
+
+    def batches_in_a_pass(self, rows: int, *, touches_point: bool = True) -> float:
+        """How many gradients on so many rows take as long as one on all, going by their bytes.
+
+        Where the point is as large as the data, as on a graph, a batch saves nothing.
+        """
+        if not (total := self.source.rows_to_batch):
+            return 0
+        data = self.source.bytes_of_data
+        point = touches_point * count_bytes([factor.model for factor in self.geometry.factors])
+        return (data + point) / (data * rows / total + point)
 
     def mean_cost(self, point: Point, pieces: Pieces) -> float:
         return as_number(
