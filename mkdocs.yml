@@ -43,6 +43,7 @@ nav:
       - getting-started/sample-data.md
   - How to:
       - how-to/choose.md
+      - how-to/own-manifold.md
       - how-to/pytorch.md
       - how-to/adapt-text.md
       - how-to/explain.md
@@ -53,6 +54,7 @@ nav:
       - how-to/compare-baselines.md
       - how-to/rerun-the-paper.md
   - Reference:
+      - reference/solve.md
       - reference/solver.md
       - reference/sparse-step.md
       - reference/command-line.md

@@ -21,6 +21,7 @@ if __name__ == "__main__":
         "adaptive": steps.adaptive,
         "vocabulary": lambda: steps.vocabulary(arguments.out / "step-time.png"),
         "amazon": lambda: fits.amazon(arguments.data),
+        "exact": lambda: fits.exact(arguments.data),
         "growth": fits.growth,
         "solvers": solvers.solvers,
         "endings": solvers.endings,

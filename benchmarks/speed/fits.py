@@ -9,6 +9,7 @@ from corpus import TOPICS, domains, reviews, zipf_rows
 from sklearn.decomposition import TruncatedSVD
 from timing import at_best_thread_count, peak_bytes, seconds, show_table
 
+from pymanopt_stochastic import diagnose, solve
 from stiefel_da import AdaptationProblem, StiefelProjection
 
 
@@ -47,6 +48,23 @@ def _compare_fits(X: Any) -> None:
         }
         for name, value in costs.items()
     ]
+    show_table(f"Books to electronics, {X.shape[1]:,} words", table)
+
+
+def exact(folder: Path | None) -> None:
+    """The paper's cost, solved from a random start, beside the default fit and a verdict on it."""
+    X, table = reviews(folder, bigrams=False), []
+    problem, model = AdaptationProblem(X[:2000], X[2000:], 100), StiefelProjection(random_state=0)
+    fit_seconds = at_best_thread_count(partial(model.fit, X, sample_domain=domains(4000)))
+    result = solve(problem, seed=0, verbosity=0)
+    for name, point, time, verdict in (
+        ("solve", result.point, result.time, result.stopping_criterion),
+        ("default fit", model.components_.T, fit_seconds, diagnose(problem, model.components_.T)),
+    ):
+        table.append(
+            {"model": name, "all-pairs cost": f"{problem.cost(point):.7f}", "s": time}
+            | {"verdict": str(verdict)}
+        )
     show_table(f"Books to electronics, {X.shape[1]:,} words", table)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from case import CONVERGED, Case, Problems
 from pymanopt_peers import PEERS, best_time, seconds_to_minimum
-from refinement import have_same_cost
+from refinement import cost_tolerance, have_same_cost
 from speed.timing import show_table
 
 import pymanopt_stochastic as ps
@@ -31,6 +31,7 @@ class Run(NamedTuple):
         distance: The true distance to the nearest minimum, or NaN.
         is_elsewhere: Whether that minimum's cost differs from the known one's.
         ratios: Each peer's time over ours. Empty unless `solve` reached a smooth minimum.
+        same_goal: The sooner peer's time, over ours up to the cost at which the peers stop.
     """
 
     result: Any
@@ -38,6 +39,7 @@ class Run(NamedTuple):
     distance: float
     is_elsewhere: bool
     ratios: dict[str, float]
+    same_goal: float = math.nan
 
     @property
     def verdict(self) -> str:
@@ -79,18 +81,31 @@ def compare(title: str, problems: Problems, arguments: argparse.Namespace) -> No
     if times:
         show_table(f"{title}: median times over solve's, up to {MAX_RATIO}, on one thread", times)
         ratios = {row["problem"]: row["sooner peer"] for row in times}
+        summary["same goal, geometric mean"] = geometric_mean(row["same goal"] for row in times)
         worst = min(ratios, key=ratios.get)
         summary["sooner peer, geometric mean"] = geometric_mean(ratios.values())
         summary["worst"] = f"{ratios[worst]:.3g} ({worst})"
     show_table(f"{title}: in all", [summary])
 
 
-def _solve(case: Case, seed: int, max_time: float) -> Any:
+def _solve(case: Case, seed: int, max_time: float, **options: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The table says which runs did not converge.
-        return ps.solve(
-            case.problem(), initial_point=case.start, seed=seed, max_time=max_time, verbosity=0
-        )
+        options |= {"initial_point": case.start, "seed": seed, "max_time": max_time}
+        return ps.solve(case.problem(), verbosity=0, **options)
+
+
+def _seconds_to_peers_goal(case: Case, seed: int, least: float) -> float:
+    """The time of a run that is stopped, with no verdict, once its cost is as low as a peer's."""
+    goal = least + cost_tolerance(least, case.cost_at(case.start))
+    steps = _solve(case, seed, LONG_SECONDS, callback=lambda p: case.cost_at(p.point) <= goal)
+
+    def measure() -> float:
+        began = time.process_time()
+        _solve(case, seed, LONG_SECONDS, callback=lambda p: p.iteration >= steps.iterations)
+        return time.process_time() - began
+
+    return best_time(measure)
 
 
 def _run(case: Case, seed: int) -> Run:
@@ -109,12 +124,12 @@ def _run(case: Case, seed: int) -> Run:
         return Run(result, seconds, math.nan, False, {})
     distance = case.truth.separation(result.point, minimum)
     is_elsewhere = not have_same_cost(case.cost_at, case.minimum, minimum, case.start)
-    peers = PEERS if case.is_smooth and distance <= CONVERGED else {}
-    ratios = {
-        name: min(seconds_to_minimum(peer, case, MAX_RATIO * seconds) / seconds, MAX_RATIO)
-        for name, peer in peers.items()
-    }
-    return Run(result, seconds, distance, is_elsewhere, ratios)
+    if not (case.is_smooth and distance <= CONVERGED):
+        return Run(result, seconds, distance, is_elsewhere, {})
+    times = {name: seconds_to_minimum(p, case, MAX_RATIO * seconds) for name, p in PEERS.items()}
+    ratios = {name: min(theirs / seconds, MAX_RATIO) for name, theirs in times.items()}
+    same_goal = min(times.values()) / _seconds_to_peers_goal(case, seed, case.cost_at(minimum))
+    return Run(result, seconds, distance, is_elsewhere, ratios, min(same_goal, MAX_RATIO))
 
 
 def _kind(case: Case) -> str:
@@ -144,4 +159,5 @@ def _times(runs: list[Run]) -> dict[str, Any]:
         {"seeds": len(runs), "solve, s": median(run.seconds for run in runs)}
         | {peer: median(run.ratios[peer] for run in runs) for peer in PEERS}
         | {"sooner peer": median(min(run.ratios.values()) for run in runs)}
+        | {"same goal": median(run.same_goal for run in runs)}
     )
