@@ -18,8 +18,10 @@ from pymanopt_stochastic._exact.space import Vector
 
 #: The chance that the random vector holds too little of a direction for the search to see it.
 _MISS = 1e-2
-#: A direction is flat if its curvature is below this share of the usual one.
-_FLAT = 1e-5
+#: Beside flat directions the gain is unknown. An error is taken to be this many corrections.
+_FLAT_GAIN = 1e3
+#: A direction without positive curvature is not flat if its product has this share of the usual.
+_DOWNWARD = 0.03
 #: A residual within this many times the gradient's rounding error is nothing more.
 _ROUNDING = 10
 #: A long step is wanted to this share of its length, since the Hessian changes along it.
@@ -31,6 +33,8 @@ class Search(NamedTuple):
     gain: float
     #: A direction that is flat or curves down, or None.
     suspect: Vector | None
+    #: False if the suspect curves down, or if the products ran out before that was clear.
+    is_flat: bool = True
 
 
 class Newton(NamedTuple):
@@ -44,13 +48,16 @@ class Newton(NamedTuple):
 
 
 def search_curvature(
-    solver: ConjugateGradients, probe: tuple[Vector, Vector], product_error: float, budget: int
+    solver: ConjugateGradients, probe: tuple[Vector, Vector], flat: float, budget: int
 ) -> Search:
-    """`probe` is a random vector and its product, whose relative error is `product_error`."""
+    """`probe` is a random vector and its product. `flat` is the least curvature that products can
+    resolve, as a share of the usual one.
+    """
     space, states, (error, product) = solver.space, solver.states, probe
     # No error can be told from a flat direction once it is understated by more than this.
     first = space.length(states, solver.precondition(product))
-    most = space.length(states, error) / first / max(_FLAT, product_error) if first else 0
+    usual = first / (space.length(states, error) or 1)
+    most = 1 / usual / flat if usual else 0
     while True:
         truth, gain = error, 1.0
         for iterate in solver.solve(product, budget):
@@ -59,14 +66,24 @@ def search_curvature(
             if length <= _MISS / math.sqrt(space.size):
                 return Search(gain, None)
             if iterate.obstacle is not None:
-                return Search(math.inf, iterate.obstacle)
+                is_flat = _is_flat(solver, iterate.obstacle, usual)
+                return Search(math.inf, iterate.obstacle, is_flat)
             if length >= most * correction:
                 break
             gain = max(gain, length / correction)
+        else:
+            return Search(math.inf, error, is_flat=False)
         # What is left is flat, or else is the error of the first product, and shrinks again.
         if length > space.length(states, truth) / 100:
             return Search(math.inf, error)
         product = solver.hessian(error)
+
+
+def _is_flat(solver: ConjugateGradients, direction: Vector, usual: float) -> bool:
+    """Whether a direction's want of curvature may be only the products' error."""
+    length, states = solver.space.length, solver.states
+    image = solver.precondition(solver.hessian(direction))
+    return length(states, image) <= _DOWNWARD * usual * length(states, direction)
 
 
 def newton_step(
@@ -95,6 +112,6 @@ def newton_step(
             return Newton(step, rest * gain)
         # Measuring the noise takes two passes, which a quick solve does without.
         if (count > 2 or gain == math.inf) and is_rounding(residual, correction):
-            error = rest * (gain if gain < math.inf else 1)
+            error = rest * (gain if gain < math.inf else _FLAT_GAIN)
             return Newton(step, error, is_rounding=is_rounding(gradient, step))
     return Newton(step, math.inf, iterate.obstacle)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pymanopt_stochastic._exact.inverse_hessian import InverseHessian
 from pymanopt_stochastic._exact.objective import Objective, Position
 from pymanopt_stochastic._exact.path import Path
+from pymanopt_stochastic._exact.smoothness import FalseSymmetry
 from pymanopt_stochastic._exact.space import Vector
 from pymanopt_stochastic._exact.verdict import Judge, Verdict
 from pymanopt_stochastic._run.state import StopReason
@@ -21,7 +22,7 @@ _FIRST_STEP = 0.1
 #: The steps that may pass without a gain in the cost, or a quarter of all if that is more.
 _PATIENCE = 50
 #: The Hessian products that each part of a verdict may take, or twice the steps if that is more.
-_PRODUCTS = 1000
+_PRODUCTS = 10_000
 #: A verdict is due once a step would be this share of the tolerance, as steps fall short.
 _SHORT = 0.3
 
@@ -37,7 +38,7 @@ class Descent:
         self.objective, self.space, self.tolerance = objective, objective.space, tolerance
         self.path, self.judge = Path(objective), Judge(objective, tolerance)
         self.inverse_hessian = InverseHessian(objective, memory)
-        self.count, self.verdict = 0, Verdict(StopReason.STALLED)
+        self._memory, self.count, self.verdict = memory, 0, Verdict(StopReason.STALLED)
 
     def steps(self) -> Iterator[Step]:
         """Advance along `path`, up to the final `verdict`."""
@@ -46,7 +47,7 @@ class Descent:
         while True:
             yield from self._quasi_newton_steps(short)
             verdict = self.ask()
-            if verdict.reason in (StopReason.CONVERGED, StopReason.WRONG_GRADIENT):
+            if verdict.reason in (StopReason.CONVERGED, StopReason.WRONG_GRADIENT, StopReason.FLAT):
                 return
             here = path.here
             slope = self.space.length(here.states, here.gradient)
@@ -67,7 +68,13 @@ class Descent:
     def ask(self) -> Verdict:
         self._check(now=True)
         here, budget = self.path.here, max(_PRODUCTS, 2 * self.count)
-        self.verdict = self.judge(here, self.inverse_hessian.for_verdict(here), budget)
+        try:
+            self.verdict = self.judge(here, self.inverse_hessian.for_verdict(here), budget)
+        except FalseSymmetry:
+            self.objective.drop_symmetries()
+            self.inverse_hessian = InverseHessian(self.objective, self._memory)
+            self.path.arrive(self.objective.at(here.states))
+            self.verdict = Verdict(StopReason.STALLED)
         self.path.cost_noise = self.judge.cost_noise
         return self.verdict
 
@@ -86,7 +93,7 @@ class Descent:
             if rate := path.follow(direction):
                 yield self._stepped(here, direction, rate)
             elif inverse_hessian.has_pairs and distance > math.sqrt(self.objective.precision):
-                inverse_hessian.forget()
+                inverse_hessian.start_afresh(path.here)
             else:
                 return
             slope = path.here.gradient @ path.here.gradient

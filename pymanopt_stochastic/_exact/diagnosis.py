@@ -16,7 +16,7 @@ import pymanopt
 from pymanopt_stochastic._checks import check_not_negative
 from pymanopt_stochastic._exact.descent import Descent
 from pymanopt_stochastic._exact.objective import Objective, OutOfTime
-from pymanopt_stochastic._exact.result import ADVICE, COUPLED, describe_distance
+from pymanopt_stochastic._exact.result import ADVICE, COUPLED, FLATS, describe_distance
 from pymanopt_stochastic._exact.verdict import Verdict
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._problems.whole import WholeProblem
@@ -71,15 +71,14 @@ def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) 
         objective = Objective(whole, whole.start(point, rng, name="point"), rng)
         objective.budget.deadline = began + max_time
         start, sampling_error = objective.start, math.inf if whole.source.can_halve else None
-        reason, distance, gap = StopReason.MAX_TIME, math.inf, math.inf
+        verdict, distance, gap = Verdict(StopReason.MAX_TIME), math.inf, math.inf
         with suppress(OutOfTime):
             descent, verdict = _descend(objective)
-            reason, distance = verdict.reason, verdict.distance
-            if math.isfinite(distance):
+            if math.isfinite(verdict.distance):
                 distance, gap = _way_and_gap(descent, verdict)
                 if sampling_error:
                     sampling_error = _sampling_error(descent)
-        words = _in_words(whole, reason, distance, gap * objective.unit, sampling_error)
+        words = _in_words(whole, verdict, distance, gap * objective.unit, sampling_error)
         norm = objective.gradient_norm(start)
         return Diagnosis(distance, sampling_error, norm, gap * objective.unit, words)
 
@@ -131,8 +130,9 @@ def _sampling_error(descent: Descent) -> float:
 
 
 def _in_words(
-    whole: WholeProblem, reason: StopReason, distance: float, gap: float, error: float | None
+    whole: WholeProblem, verdict: Verdict, distance: float, gap: float, error: float | None
 ) -> str:
+    reason = verdict.reason
     if reason in (StopReason.STALLED, StopReason.SADDLE) and not math.isfinite(distance):
         return "The point is not near a minimum: the cost curves downward there, or never turns up."
     if not math.isfinite(distance):
@@ -144,4 +144,4 @@ def _in_words(
     if error is not None and math.isfinite(error):
         gain = "would gain little" if distance < error else "are worth taking"
         words += f" Other rows would move that minimum by about {error:.0e}, so more steps {gain}."
-    return words + f" {COUPLED}" * whole.couples_rows
+    return words + f" {FLATS}" * verdict.has_flats + f" {COUPLED}" * whole.couples_rows

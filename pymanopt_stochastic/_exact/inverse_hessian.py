@@ -10,9 +10,11 @@ from pymanopt_stochastic._exact.sampled import SampledNewton
 from pymanopt_stochastic._exact.space import States, Vector
 
 #: A preconditioner, and a sample's Hessian, hold within this length of where they were made.
-_HOLDS = 0.1
+_HOLDS, _HOLDS_FOR_VERDICT = 0.1, 0.01
 #: A fit on all the rows costs several steps, so it comes after 10, 30, 70, ... of them.
 _FIRST_FIT = 10
+#: On a curved factor that is not compact, a step of this part of the longest outdates all.
+_FAR = 4
 
 
 class InverseHessian:
@@ -39,8 +41,10 @@ class InverseHessian:
         return self._pairs.inverse_hessian(states, first, is_scaled=bool(self._sampled))
 
     def for_verdict(self, here: Position) -> Operator:
-        """The last few pairs of a long run say little about the Hessian, and take time."""
-        if self._fitted_at is None:
+        """A fresh fit shows an entry that has come to lie on a plateau. The last few pairs of a
+        long run say little about the Hessian, and take time.
+        """
+        if not self._is_near(self._fitted_at, here, _HOLDS_FOR_VERDICT):
             self._fit(here)
         if self._pairs.has_forgotten and not self._sampled:
             return self._preconditioner.at(here.states)
@@ -48,6 +52,9 @@ class InverseHessian:
 
     def learn(self, start: Position, end: Position, step: Vector) -> None:
         space = self._space
+        if not space.geometry.is_bounded and space.longest(start.states, step) < _FAR:
+            self._pairs.clear()
+            self._next_fit = 0
         self._pairs.carry(start.states, end.states)
         change = end.gradient - space.carry(start.states, end.states, start.gradient)
         self._pairs.add(end.states, space.carry(start.states, end.states, step), change)
@@ -55,6 +62,11 @@ class InverseHessian:
     def forget(self) -> None:
         self._pairs.clear()
         self._sampled = None
+
+    def start_afresh(self, here: Position) -> None:
+        self.forget()
+        if not self._is_near(self._fitted_at, here):
+            self._fit(here)
 
     def refresh(self, here: Position, count: int) -> None:
         """Renew what is due after `count` steps."""
@@ -87,8 +99,8 @@ class InverseHessian:
         assert self._sample
         return SampledNewton(self._sample, here.states, self._preconditioner.at(here.states))
 
-    def _is_near(self, states: States | None, here: Position) -> bool:
+    def _is_near(self, states: States | None, here: Position, length: float = _HOLDS) -> bool:
         space = self._space
         if states is None:
             return False
-        return space.length(here.states, space.way(here.states, states)) < _HOLDS
+        return space.length(here.states, space.way(here.states, states)) < length

@@ -139,11 +139,18 @@ class Objective:
         other.batches = batches
         return other
 
+    @property
+    def has_symmetries(self) -> bool:
+        return self.space.charts != self._full_charts
+
+    def drop_symmetries(self) -> None:
+        self.space.charts = self._full_charts
+
     def with_symmetries(self) -> "Objective":
         """The same cost, with the directions that it seems to ignore put back."""
         other = copy.copy(self)
         other.space = copy.copy(self.space)
-        other.space.charts = self._full_charts
+        other.drop_symmetries()
         return other
 
     def _learn_from_a_random_point(self, start: States) -> States:

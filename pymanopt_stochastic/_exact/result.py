@@ -9,6 +9,7 @@ from pymanopt_stochastic._exact.verdict import Verdict
 from pymanopt_stochastic._problems.whole import WholeProblem
 from pymanopt_stochastic._run.state import History, StopReason
 
+FLATS = "The cost is flat there in some directions, by a symmetry or on a plateau."
 COUPLED = (
     "The cost couples rows, so the answer depends on how they were cut into pieces: give the "
     "problem piece_size=None to take them whole."
@@ -17,10 +18,11 @@ ADVICE = {
     StopReason.WRONG_GRADIENT: "Check the gradient's terms, sign and factors, or leave it out and "
     "let a backend differentiate the cost.",
     StopReason.NOT_SMOOTH: "The point may be a minimum, but gradients cannot tell. Smooth the "
-    "corners, and take any randomness out of the cost.",
+    "corners, and take any randomness or single precision out of the cost.",
+    StopReason.FLAT: "This may be a plateau, or there may be no minimum. Try another start.",
     StopReason.STALLED: "The cost may have no minimum, or be too ill-conditioned. Rescale the "
     "problem, or give it a preconditioner.",
-    StopReason.NON_FINITE: "The cost may have no lower bound, or no value beside this point.",
+    StopReason.NON_FINITE: "The cost may fall without end, or toward the edge of the manifold.",
 }
 
 
@@ -48,7 +50,7 @@ def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: st
     if verdict.reason is StopReason.CONVERGED:
         limit = ", which is the limit of the arithmetic" if verdict.distance > tolerance else ""
         sentences = [f"Converged after {effort}, to within {distance} of a local minimum{limit}."]
-        sentences += ["The cost is flat in some directions."] if verdict.has_flats else []
+        sentences += [FLATS] if verdict.has_flats else []
         sentences += ["Another start may find a lower minimum."]
     else:
         sentences = [f"Not converged after {effort}: {verdict.reason.value}."]

@@ -18,14 +18,21 @@ from pymanopt_stochastic._run.state import StopReason
 _SMOOTH = 0.1
 #: A mismatch between cost and gradient is real if three widths agree on it within this share.
 _STEADY = 0.15
+#: The line widens, up to a limit, until an error that moves the minimum this far would show.
+_HIDDEN, _WIDEST = 1e-7, 1e-3
 #: The user's Hessian is used if it is within this share of the differences.
 _RIGHT_HESSIAN = 1e-3
+#: A direction that was left out as a symmetry may hold this share of a Hessian product.
+_SYMMETRIC = 1e-4
+
+
+class FalseSymmetry(Exception):
+    """The cost depends on a direction that it seemed to ignore near the start, or on a sample."""
 
 
 class Smoothness(NamedTuple):
-    #: The step at which differences of gradients work, and their relative error.
+    #: The step at which differences of gradients work.
     spacing: float
-    error: float
     #: A random direction, and its Hessian product.
     probe: tuple[Vector, Vector]
     #: Gives one draw of the gradient's rounding error.
@@ -37,24 +44,23 @@ class Smoothness(NamedTuple):
 def measure_smoothness(objective: Objective, here: Position) -> Smoothness | StopReason:
     """Or the reason why no verdict can be given."""
     line = _Line(objective, here)
-    # A feature of the cost may be far smaller than the point, so look closer before giving up.
-    for spacing in (objective.spacing, objective.spacing**1.5):
-        width = spacing / objective.precision**0.18
-        near, far = line.end(spacing, with_cost=False), line.end(-width)
-        if near and far:
-            steepness = line.norm(far.product) + line.norm(here.gradient)
-            if (error := line.norm(near.product - far.product) / (steepness or 1)) <= _SMOOTH:
-                break
-    else:
+    if not (spacing := _working_spacing(objective, line)):
         return StopReason.NOT_SMOOTH
+    width = _width(objective, spacing)
+    near, far = line.end(spacing, with_cost=False), line.end(-width)
+    assert near
+    assert far
     if _disagree(line, width):
         return StopReason.WRONG_GRADIENT
+
+    if objective.space.geometry.manifold.dim and not (here.gradient.any() or far.product.any()):
+        return StopReason.FLAT
 
     @cache
     def gradient_noise() -> Vector:
         """The second difference, less the cost's own third derivative."""
         back, ahead = line.end(-spacing, with_cost=False), line.end(width)
-        if not (near and far and back and ahead):
+        if not (back and ahead):
             raise FloatingPointError("The cost has no value beside this point.")
         bend = near.product - back.product - (ahead.product - far.product) * (spacing / width)
         noise = bend * (spacing / math.sqrt(6)) + objective.precision * far.product
@@ -66,13 +72,36 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
     )
     return Smoothness(
         spacing,
-        error,
         (direction, product),
         gradient_noise,
         10 * (abs(far.mismatch) + objective.precision * abs(line.slope(far.product))),
         hessian is not None
         and line.norm(hessian(direction) - product) <= _RIGHT_HESSIAN * line.norm(product),
     )
+
+
+def _working_spacing(objective: Objective, line: "_Line") -> float | None:
+    """A feature of the cost may be far smaller than the point, so this looks twice."""
+    here, curvatures = line.here, []
+    for spacing in (objective.spacing, objective.spacing**1.5):
+        near, far = line.end(spacing, with_cost=False), line.end(-_width(objective, spacing))
+        if not (near and far):
+            continue
+        steepness, slope = line.norm(far.product), line.norm(here.gradient)
+        left_out = line.norm(far.product - objective.space.project(here.states, far.product))
+        if objective.has_symmetries and left_out > (_SYMMETRIC + spacing) * steepness + 10 * slope:
+            raise FalseSymmetry
+        if line.norm(near.product - far.product) <= _SMOOTH * (steepness + slope):
+            return spacing
+        curvatures += [steepness, line.norm(near.product)]
+    # At a corner the shorter steps show more curvature. On x⁴ they show far less.
+    is_smooth = len(curvatures) == 4 and max(curvatures[1:]) < _SMOOTH * curvatures[0]
+    return objective.spacing if is_smooth else None
+
+
+def _width(objective: Objective, spacing: float) -> float:
+    """A longer step, over which the cost itself changes by more than its rounding."""
+    return spacing / objective.precision**0.18
 
 
 class _End(NamedTuple):
@@ -114,12 +143,18 @@ def _disagree(line: _Line, width: float) -> bool:
     # The line itself is curved, which adds the gradient to the cost's second derivative.
     curving = 0.01 * curvature + 4 * line.norm(here.gradient) * line.norm(line.direction)
     rounding = 10 * line.objective.precision * abs(here.cost)
-    if abs(far.mismatch) <= curving * width**2 / 200 + rounding:
+    if rounding > _HIDDEN * curvature * width:  # A large constant in the cost would hide an error.
+        width = max(width, min(rounding / (_HIDDEN * curvature or 1), _WIDEST))
+    elif abs(far.mismatch) <= curving * width**2 / 200 + rounding:
         return False
     first, is_suspect = None, np.array([True, True])
     for step in (width, 4 * width, 16 * width):
         if not ((ahead := line.end(step)) and (behind := line.end(-step))):
             return False
+        if line.norm(ahead.product - behind.product) > line.norm(
+            ahead.product + behind.product
+        ) / 2 + line.norm(here.gradient):
+            return False  # The wider line has met a corner.
         # The errors of the first derivative, by Simpson's rule, and of the second.
         simpson = line.slope(ahead.product - behind.product) * step / 12
         errors = np.array(
@@ -129,7 +164,11 @@ def _disagree(line: _Line, width: float) -> bool:
             ]
         )
         if first is None:
-            first, is_suspect = errors, np.abs(errors) > [curvature * step**2, curving]
+            first, is_suspect = (
+                errors,
+                np.abs(errors)
+                > [curvature * step**2 + rounding / step, curving + rounding / step**2],
+            )
         is_suspect &= np.abs(errors - first) < _STEADY * np.abs(first)
         if not is_suspect.any():
             return False

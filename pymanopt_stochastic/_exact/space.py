@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pymanopt_stochastic._manifolds.charts import Chart, Coordinates, State
+from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.geometry import Geometry
-from pymanopt_stochastic._manifolds.trees import Point, TangentVector, has_complex, leaves, tree_map
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, leaves, tree_map
 
 #: One chart's state for each factor.
 States = Sequence[State]
@@ -37,13 +38,10 @@ class Space:
         sizes = (array.size * (1 + np.iscomplexobj(array)) for array in self._arrays)
         self._slices = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
         #: The shape of a vector that is one array of doubles. Most are, and take the short ways.
-        self._shape = None
-        if (
-            type(model := self._models[0]) is np.ndarray
-            and len(parts) == 1
-            and model.dtype == float
-        ):
-            self._shape = model.shape
+        is_simple = len(self._arrays) == 1 and self._models[0] is self._arrays[0]
+        self._shape = (
+            self._arrays[0].shape if is_simple and self._arrays[0].dtype == float else None
+        )
         self._is_in_radians = geometry.is_bounded and self.has_dot_product
         self._largest = [1.0] * len(parts)
         #: The floats in a vector.
@@ -156,8 +154,9 @@ class Space:
             return
         groups = zip(self.charts, states, self._largest, strict=True)
         self._largest = [max(chart.radius(state), largest) for chart, state, largest in groups]
-        if not max(self._largest) < _HUGE:
-            raise FloatingPointError("The point has grown without bound.")
+        is_at_edge = any(c.is_at_edge(s) for c, s in zip(self.charts, states, strict=True))
+        if is_at_edge or not max(self._largest) < _HUGE:
+            raise FloatingPointError("The point has all but left the manifold.")
 
     def length(self, states: States, step: Vector) -> float:
         """A norm in which a step of 1 is long, on every factor."""
@@ -177,14 +176,15 @@ class Space:
         """In radians on a compact factor, and relative to the factor's size on any other."""
         if self._is_in_radians:
             return math.sqrt(step @ step)
-        groups = zip(self.each(states, step), self._largest, strict=True)
-        return math.hypot(
-            *(
-                chart.distance(state, v, size if size > _ORIGIN * largest else largest)
-                for (chart, state, v), largest in groups
-                for size in [chart.radius(state)]
+        distances = []
+        for (chart, state, part), largest in zip(
+            self.each(states, step), self._largest, strict=True
+        ):
+            size = chart.radius(state)
+            distances.append(
+                chart.distance(state, part, size if size > _ORIGIN * largest else largest)
             )
-        )
+        return math.hypot(*distances)
 
     def _reaches(self, states: States) -> list[float]:
         return [
@@ -193,9 +193,8 @@ class Space:
         ]
 
 
-def _model(factor: Any, point: Point) -> Coordinates:
+def _model(factor: Family, point: Point) -> Coordinates:
     """Arrays with the shapes and types of a tangent vector. Pymanopt's zero may be real."""
     dtype = np.result_type(*leaves(point))
-    dtype = dtype if has_complex(point) or dtype.kind == "f" else np.dtype(float)
     zero = factor.manifold.zero_vector(point)
     return tree_map(lambda array: np.broadcast_to(dtype.type(0), np.shape(array)), zero)

@@ -78,6 +78,10 @@ class Chart:
         """The longest step. More would wrap around a compact factor."""
         return self.radius(state) if self.family.is_bounded else math.inf
 
+    def is_at_edge(self, state: State) -> bool:
+        """Whether rounding can no longer tell the point from one that is off the manifold."""
+        return False
+
     def distance(self, state: State, step: Coordinates, radius: float) -> float:
         """How far a step goes: in radians on a compact factor, and else relative to its size."""
         return self.norm(state, step) / (1 if self.family.is_bounded else radius)

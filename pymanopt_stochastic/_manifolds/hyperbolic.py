@@ -37,6 +37,9 @@ class Conformal(FlatChart):
         """Geodesics part so fast that a long step ends near the boundary, and far off course."""
         return self.radius(state)
 
+    def is_at_edge(self, state: State) -> bool:
+        return bool(norms(state, -1).max() > 1 - 100 * np.finfo(state.dtype).eps)
+
     def coordinates(self, state: State, vector: TangentVector) -> Coordinates:
         return vector * self.family.manifold.conformal_factor(state)
 

@@ -9,7 +9,15 @@ import math
 
 import numpy as np
 
-from pymanopt_stochastic._manifolds.charts import Chart, Coordinates, FlatChart, State
+from pymanopt_stochastic._manifolds.charts import (
+    Chart,
+    Coordinates,
+    Equalizer,
+    FlatChart,
+    State,
+    fitted_scales,
+    squares,
+)
 from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, adjoint, length
 
@@ -73,7 +81,7 @@ class SquareRoots(FlatChart):
         return length(state)
 
     def distance(self, state: State, step: Coordinates, radius: float) -> float:
-        size = length(state**2) if radius == length(state) else radius**2
+        size = length((state * (radius / length(state))) ** 2)
         return length(step * (2 * state + step)) / size
 
 
@@ -123,8 +131,46 @@ class Whitened(FlatChart):
 
     def longest(self, state: State) -> float:
         """A longer step could leave the matrix all but singular."""
-        return 2 * self.radius(state)
+        return 1.5 * self.radius(state) / math.sqrt(state.shape[-1])
+
+    def is_at_edge(self, state: State) -> bool:
+        roots, limits = np.linalg.svd(state, compute_uv=False), np.finfo(state.dtype)
+        is_singular = (roots[..., -1] < roots[..., 0] * math.sqrt(10 * limits.eps)).any()
+        return bool(
+            is_singular or not limits.tiny**0.2 < roots.min() <= roots.max() < limits.max**0.2
+        )
+
+    def equalizer(
+        self, state: State, probes: list[Coordinates], products: list[Coordinates], usual: float
+    ) -> Equalizer:
+        """On X's eigenvectors, entry ij has a scale of its own, times a fitted power of `λᵢλⱼ`.
+
+        The power is 0 for a cost such as a likelihood, which suits the manifold's metric. It is -1
+        for least squares, in which a small eigenvalue would otherwise all but freeze.
+        """
+        sizes, axes = _eigenpairs(state)
+        before, after = (squares(adjoint(axes) @ np.array(vs) @ axes) for vs in (probes, products))
+        x, y = np.log(sizes), (np.log(before + 1e-300) - np.log(after + 1e-300)) / 2
+        x = x - x.mean(self.axis, keepdims=True)
+        slope = np.sum(x * y, self.axis, keepdims=True) / (
+            np.sum(x**2, self.axis, keepdims=True) + 1
+        )
+        exponent = np.clip(slope, -1, 0)
+        scales = fitted_scales(before, after * sizes ** (2 * exponent), len(probes), usual)
+
+        def equalize(state: State, coordinates: Coordinates, power: float) -> Coordinates:
+            sizes, axes = _eigenpairs(state)
+            turned = adjoint(axes) @ coordinates @ axes * (scales * sizes**exponent) ** power
+            return self.project(state, axes @ turned @ adjoint(axes))
+
+        return equalize
 
     def project(self, state: State, coordinates: Coordinates) -> Coordinates:
         identity = np.broadcast_to(np.eye(state.shape[-1]), state.shape)
         return self.family.manifold.projection(identity, coordinates)
+
+
+def _eigenpairs(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`λᵢλⱼ` for the eigenvalues of `LLᴴ`, and its eigenvectors in whitened coordinates."""
+    _, roots, axes = np.linalg.svd(factor)
+    return (roots[..., :, None] * roots[..., None, :]) ** 2, adjoint(axes)

@@ -22,6 +22,7 @@ class StopReason(enum.Enum):
     CONVERGED = "converged"
     SADDLE = "the cost curves downward here, so this is no minimum"
     STALLED = "no step gains any more"
+    FLAT = "the cost is level around this point"
     NOT_SMOOTH = "the cost has a corner here, or is noisy"
     WRONG_GRADIENT = "the gradient disagrees with the cost"
     MAX_ITERATIONS = "max iterations reached"

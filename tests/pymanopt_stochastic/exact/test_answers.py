@@ -169,9 +169,23 @@ def test_a_subspace_of_nearly_all_directions(rng):
     assert angle_to_axes(solved(problem).point, rows) < 1e-7
 
 
-@pytest.mark.parametrize("manifold", [Sphere(1), Grassmann(3, 3), Euclidean(3)], ids=str)
-def test_where_every_point_is_a_minimum(plain, manifold):
+@pytest.mark.parametrize("manifold", [Sphere(1), Grassmann(3, 3)], ids=str)
+def test_a_manifold_with_nowhere_to_go(plain, manifold):
     assert solved(plain(manifold, lambda x: 0 * anp.sum(x) + 2)).cost == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_least_squares_on_definite_matrices_keeps_its_small_eigenvalues(plain, orthonormal, seed):
+    axes = orthonormal(6, 6)
+    goal = axes * np.geomspace(1, 1e4, 6) @ axes.T
+    problem = plain(manifolds.SymmetricPositiveDefinite(6), lambda x: anp.sum((x - goal) ** 2))
+    values = np.linalg.eigvalsh(solved(problem, seed=seed, max_time=20).point)
+    assert values == pytest.approx(np.geomspace(1, 1e4, 6), rel=1e-6)
+
+
+def test_a_start_where_the_gradient_and_the_hessian_vanish(plain):
+    problem = plain(Euclidean(3), lambda x: ((x[0] - 1) * (x[1] - 1) * (x[2] - 1) - 2) ** 2)
+    assert solved(problem, initial_point=np.ones(3)).cost < 1e-14
 
 
 @pytest.fixture

@@ -3,7 +3,15 @@
 import autograd.numpy as anp
 import numpy as np
 import pytest
-from pymanopt.manifolds import Euclidean, Grassmann, Positive, Product, Sphere, Stiefel
+from pymanopt.manifolds import (
+    Euclidean,
+    Grassmann,
+    Positive,
+    Product,
+    Sphere,
+    Stiefel,
+    SymmetricPositiveDefinite,
+)
 from scipy.linalg import subspace_angles
 
 from pymanopt_stochastic import LBFGS, StochasticProblem, StopReason, diagnose, solve
@@ -237,3 +245,63 @@ def test_the_tolerance_is_kept(trace, tolerance):
     assert result.converged
     assert np.linalg.norm(subspace_angles(result.point, np.eye(30, 3))) < 2 * tolerance
     assert result.distance <= tolerance
+
+
+def test_a_spin_that_matters_only_near_the_answer(plain):
+    def cost(x):
+        return anp.sum(np.arange(8)[:, None] * x**2) - anp.maximum(
+            anp.sum(x[:2] ** 2) - 1.9, 0
+        ) ** 3 * (2 + x[0, 0])
+
+    result = run(plain(Stiefel(8, 2), cost))
+    assert result.converged
+    assert result.point[0, 0] == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mixtures_component_that_is_far_from_the_data(plain, rng, seed):
+    rows = 6 + rng.standard_normal((200, 2)) / 2 + np.repeat([[0, 0], [3, 0]], 100, axis=0)
+
+    def cost(*means):
+        return -anp.mean(anp.log(sum(anp.exp(-2 * anp.sum((rows - m) ** 2, 1)) for m in means)))
+
+    result = run(plain(Product([Euclidean(2)] * 2), cost), seed=seed)
+    assert result.converged == (result.cost <= cost(np.array([6, 6]), np.array([9, 6])))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_feature_that_separates_some_rows_has_no_best_weight(plain, rng, seed):
+    rows = np.column_stack([rng.standard_normal((80, 2)), np.arange(80) < 10])
+    problem = plain(Euclidean(3), lambda x: anp.mean(anp.logaddexp(0, -rows @ x)))
+    assert not run(problem, seed=seed, max_iterations=3000).converged
+
+
+def test_a_cost_that_is_level_to_the_last_digit(plain):
+    result = run(plain(Euclidean(2), lambda x: -anp.exp(-anp.sum((x - 30) ** 2))))
+    assert (result.converged, result.stop_reason) == (False, StopReason.FLAT)
+
+
+def test_the_edge_of_the_definite_matrices_is_no_minimum(plain):
+    goal = np.diag([1.0, 2, -1])
+    problem = plain(SymmetricPositiveDefinite(3), lambda x: anp.sum((x - goal) ** 2))
+    assert not run(problem, max_iterations=1000).converged
+
+
+def test_a_saddle_below_a_long_ladder_of_eigenvalues(plain):
+    def laplacian(x):
+        return -np.diff(x, 2, prepend=0, append=0)
+
+    problem = plain(
+        Sphere(3000), lambda x: x @ laplacian(x), euclidean_gradient=lambda x: 2 * laplacian(x)
+    )
+    second = np.sin(2 * np.pi * np.arange(1, 3001) / 3001)
+    assert diagnose(problem, second / np.linalg.norm(second)).distance == np.inf
+
+
+def test_a_large_constant_does_not_hide_a_forgotten_term(plain):
+    problem = plain(
+        Euclidean(5),
+        lambda x: 1e6 + np.sum((x - 1) ** 2) + 1e-3 * np.sum(x**2),
+        euclidean_gradient=lambda x: 2 * (x - 1),
+    )
+    assert run(problem).stop_reason is StopReason.WRONG_GRADIENT
