@@ -10,7 +10,7 @@ from pymanopt_stochastic._exact.sampled import SampledNewton
 from pymanopt_stochastic._exact.space import States, Vector
 
 #: A preconditioner, and a sample's Hessian, hold within this length of where they were made.
-_HOLDS, _HOLDS_FOR_VERDICT = 0.1, 0.01
+_HOLDS = 0.1
 #: A fit on all the rows costs several steps, so it comes after 10, 30, 70, ... of them.
 _FIRST_FIT = 10
 #: On a curved factor that is not compact, a step of this part of the longest outdates all.
@@ -41,10 +41,8 @@ class InverseHessian:
         return self._pairs.inverse_hessian(states, first, is_scaled=bool(self._sampled))
 
     def for_verdict(self, here: Position) -> Operator:
-        """A fresh fit shows an entry that has come to lie on a plateau. The last few pairs of a
-        long run say little about the Hessian, and take time.
-        """
-        if not self._is_near(self._fitted_at, here, _HOLDS_FOR_VERDICT):
+        """The last few pairs of a long run say little about the Hessian, and take time."""
+        if not self._is_near(self._fitted_at, here):
             self._fit(here)
         if self._pairs.has_forgotten and not self._sampled:
             return self._preconditioner.at(here.states)
@@ -99,8 +97,8 @@ class InverseHessian:
         assert self._sample
         return SampledNewton(self._sample, here.states, self._preconditioner.at(here.states))
 
-    def _is_near(self, states: States | None, here: Position, length: float = _HOLDS) -> bool:
+    def _is_near(self, states: States | None, here: Position) -> bool:
         space = self._space
         if states is None:
             return False
-        return space.length(here.states, space.way(here.states, states)) < length
+        return space.length(here.states, space.way(here.states, states)) < _HOLDS

@@ -36,7 +36,9 @@ class Preconditioner:
 
     def fit(self, here: Position) -> bool:
         """Fit the equalizer here, on a sample if there is one. Say whether it changed much."""
-        if self._is_given:
+        if self._is_given or (
+            len(self._space.charts) == 1 and not self._space.charts[0].has_pieces
+        ):
             return False
         space, states, objective = self._space, here.states, self._objective
         if objective.sample:

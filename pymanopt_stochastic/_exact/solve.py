@@ -17,7 +17,7 @@ from pymanopt_stochastic._problems.problem import mean_over
 from pymanopt_stochastic._run.loop import Callback, any_stops
 from pymanopt_stochastic._run.state import StopReason
 
-#: The start takes as long as this many passes, and at most this many steps, on batches within these
+#: The start reads the data about this often, in at most this many steps, on batches within these
 #: sizes. It only has to find the right valley: beyond that, exact steps gain more.
 _PASSES, _MOST_STEPS, _BATCH_SIZES = 2, 140, (64, 512)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pymanopt_stochastic._exact.conjugate import ConjugateGradients
 from pymanopt_stochastic._exact.curvature import Search, newton_step, search_curvature
+from pymanopt_stochastic._exact.escape import plateau, way_down
 from pymanopt_stochastic._exact.objective import Objective, Operator, Position
 from pymanopt_stochastic._exact.smoothness import Smoothness, measure_smoothness
 from pymanopt_stochastic._exact.space import States, Vector
@@ -14,13 +15,8 @@ from pymanopt_stochastic._run.state import StopReason
 
 #: What was learned about one position holds for those within this distance.
 _NEARBY = 1e-5
-#: The lengths at which a flat or falling direction is tried. The long ones look beyond a plateau.
-_TRIAL_LENGTHS = 1e-1, 1e-3, 1e-5, 1, 3, 10
 #: Hessian products are too rough if rounding makes up this share of them.
 _DROWNED = 1e-3
-#: An entry is on a plateau if its curvature is under the first share of the largest, and its own
-#: minimum is beyond the second distance.
-_LOST, _ADRIFT = 1e-9, 1e-4
 #: Below this, and above its inverse, squares are lost and nothing can be judged.
 _UNDERFLOW = 1e-150
 
@@ -38,131 +34,89 @@ class Verdict(NamedTuple):
 
 
 class Judge:
+    #: As last measured.
+    smoothness: Smoothness
+
     def __init__(self, objective: Objective, tolerance: float) -> None:
         self._objective, self._tolerance = objective, tolerance
-        self._known: tuple[States, Search] | None = None
-        self.smoothness: Smoothness | None = None
-
-    @property
-    def cost_noise(self) -> float:
-        return self.smoothness.cost_noise if self.smoothness else 0.0
+        #: The last search that found no way down, and where it was made.
+        self._cleared: tuple[Search, States] | None = None
+        self.cost_noise = 0.0
 
     def __call__(self, here: Position, precondition: Operator, budget: int) -> Verdict:
-        objective, space = self._objective, self._objective.space
+        """`budget` is the most Hessian products for each of the search and Newton's step."""
         if 0 < np.abs(here.gradient).max() < _UNDERFLOW:  # As on the way down exp(x), for ever.
             return Verdict(StopReason.STALLED)
         if abs(here.cost) * _UNDERFLOW > 1:
             return Verdict(StopReason.NON_FINITE)
-        solver = None
-        if not self._knows(here):
-            if isinstance(found := measure_smoothness(objective, here), StopReason):
-                return Verdict(found)
-            self.smoothness = found
-            search, solver = self._search(here, precondition, budget)
-            if saddle := self._way_down(here, search.suspect):
-                return saddle
-            if not search.is_flat:
-                return Verdict(StopReason.STALLED)
-            self._known = here.states, search
-        assert self._known
-        assert self.smoothness
-        search = self._known[1]
-        if (
-            solver is None or search.suspect is not None
-        ):  # Directions that are all but flat mislead.
-            solver = self.solver(here, precondition)
+        if search := self._search_nearby(here):
+            return self._by_newton(here, search, self.solver(here, precondition), budget)
 
-        noise = self.smoothness.gradient_noise
-        newton = newton_step(solver, here.gradient, search.gain, noise, self._tolerance / 2, budget)
-        if saddle := self._way_down(here, newton.suspect):
+        if isinstance(found := measure_smoothness(self._objective, here), StopReason):
+            return Verdict(found)
+        self.smoothness, self.cost_noise = found, found.cost_noise
+        search, solver = self._search(here, precondition, budget)
+        if saddle := self._saddle(here, search.suspect):
             return saddle
-        distance = space.distance(here.states, newton.step) + newton.error
-        is_at_limit = newton.is_rounding or distance <= objective.precision
-        distance = max(distance, objective.precision)
-        # Rounding may hide the minimum, but it is no excuse for being far from it.
-        is_there = distance <= max(self._tolerance, is_at_limit * objective.precision**0.25)
-        if is_there and search.suspect is not None and (adrift := self._on_plateau(here)).any():
-            return self._way_down(here, adrift) or Verdict(StopReason.FLAT)
-        reason = StopReason.CONVERGED if is_there else StopReason.STALLED
-        return Verdict(reason, distance, newton.step, has_flats=search.gain == math.inf)
+        if not search.is_flat:
+            return Verdict(StopReason.STALLED)
+        self._cleared = search, here.states
+        if search.suspect is not None:  # It has kept directions that are all but flat.
+            solver = self.solver(here, precondition)
+        return self._by_newton(here, search, solver, budget)
 
     def solver(self, here: Position, precondition: Operator) -> ConjugateGradients:
         objective, smoothness = self._objective, self.smoothness
-        assert smoothness is not None
         hessian = objective.given_hessian(here) if smoothness.trusts_hessian else None
         hessian = hessian or objective.differences(here, smoothness.spacing)
         return ConjugateGradients(objective.space, here.states, hessian, precondition)
+
+    def _by_newton(
+        self, here: Position, search: Search, solver: ConjugateGradients, budget: int
+    ) -> Verdict:
+        precision, noise = self._objective.precision, self.smoothness.gradient_noise
+        newton = newton_step(solver, here.gradient, search.gain, noise, self._tolerance / 2, budget)
+        if saddle := self._saddle(here, newton.suspect):
+            return saddle
+        distance = max(solver.space.distance(here.states, newton.step) + newton.error, precision)
+        # Rounding may hide the minimum, but it is no excuse for being far from it.
+        is_at_limit = (newton.is_rounding or distance == precision) and distance <= precision**0.25
+        has_flats = search.suspect is not None
+        if not (distance <= self._tolerance or is_at_limit):
+            return Verdict(StopReason.STALLED, distance, newton.step, has_flats=has_flats)
+        if has_flats and (adrift := plateau(here, self.smoothness)) is not None:
+            return self._saddle(here, adrift) or Verdict(StopReason.FLAT)
+        return Verdict(StopReason.CONVERGED, distance, newton.step, has_flats=has_flats)
 
     def _search(
         self, here: Position, precondition: Operator, budget: int
     ) -> tuple[Search, ConjugateGradients]:
         """Again with longer differences, if a steep direction's rounding drowns the gentle ones."""
-        assert self.smoothness is not None
-        space, (direction, product) = self._objective.space, self.smoothness.probe
-        solver, flat = self.solver(here, precondition), 3 * self._objective.spacing
+        objective, (direction, product) = self._objective, self.smoothness.probe
+        solver, flat = self.solver(here, precondition), 3 * objective.spacing
         search = search_curvature(solver, (direction, product), flat, budget)
         if search.suspect is None:
             return search, solver
         noise, usual = (
-            space.length(here.states, precondition(vector))
+            objective.space.length(here.states, precondition(vector))
             for vector in (self.smoothness.gradient_noise(), product)
         )
-        if not noise > _DROWNED * usual * self.smoothness.spacing:
-            return search, solver
-        self.smoothness = self.smoothness._replace(
-            spacing=min(math.sqrt(noise / (usual or 1)), 1e-3)
-        )
-        solver = self.solver(here, precondition)
-        return search_curvature(
-            solver, (direction, solver.hessian(direction)), flat, budget
-        ), solver
+        if noise > _DROWNED * usual * self.smoothness.spacing > 0:
+            self.smoothness = self.smoothness._replace(spacing=min(math.sqrt(noise / usual), 1e-3))
+            solver = self.solver(here, precondition)
+            search = search_curvature(solver, (direction, solver.hessian(direction)), flat, budget)
+        return search, solver
 
-    def _on_plateau(self, here: Position) -> Vector:
-        """The gradient's entries that are lost beside the others, yet large for their curvature.
-
-        A mixture's component that is far from all the data has such entries.
-        """
-        assert self.smoothness is not None
-        curvature, slope = np.abs(self.smoothness.probe[1]), np.abs(here.gradient)
-        is_adrift = (
-            (curvature > 0) & (curvature < _LOST * curvature.max()) & (slope > _ADRIFT * curvature)
-        )
-        return np.where(is_adrift, here.gradient, 0) / (slope[is_adrift].max(initial=0) or 1)
-
-    def _knows(self, here: Position) -> bool:
-        space = self._objective.space
-        if (
-            self._known
-            and space.length(here.states, space.way(here.states, self._known[0])) > _NEARBY
-        ):
-            self._known = None
-        return self._known is not None
-
-    def _way_down(self, here: Position, direction: Vector | None) -> Verdict | None:
-        """A step along which the cost falls ever faster. It may be flat at first, as x³ is."""
-        objective, space, states = self._objective, self._objective.space, here.states
-        if direction is None or not (length := space.length(states, direction)):
-            return None
-        assert self.smoothness is not None
-        unit, noise = direction / length, self.smoothness.gradient_noise()
-        slope, gradient, noise, norm = (
-            space.inner(states, a, b)
-            for a, b in ((here.gradient, unit), (here.gradient,) * 2, (noise, noise), (unit, unit))
-        )
-        cost_noise = self.cost_noise + 100 * objective.precision * abs(here.cost)
-        for length in _TRIAL_LENGTHS:
-            if length > space.longest(states, unit):
-                continue
-            # Along a curve on which the cost is constant, the gradient still turns.
-            margin = 10 * math.sqrt(norm) * (math.sqrt(noise) + length * math.sqrt(gradient))
-            for step in (-length, length) if slope > 0 else (length, -length):
-                there = objective.step(here, step * unit)
-                if not there or (rise := there.cost - here.cost) > cost_noise:
-                    continue
-                change = objective.change(here, there.states, there.gradient)
-                is_steeper = (
-                    length < 1 and space.inner(states, change, step * unit) < -margin * length
-                )
-                if is_steeper or rise < -10 * cost_noise - 2 * abs(slope) * length:
-                    return Verdict(StopReason.SADDLE, step=step * unit, lower=there)
+    def _search_nearby(self, here: Position) -> Search | None:
+        space, cleared, self._cleared = self._objective.space, self._cleared, None
+        if cleared and space.length(here.states, space.way(here.states, cleared[1])) < _NEARBY:
+            self._cleared = cleared
+            return cleared[0]
         return None
+
+    def _saddle(self, here: Position, suspect: Vector | None) -> Verdict | None:
+        if suspect is None or not (
+            found := way_down(self._objective, here, self.smoothness, suspect)
+        ):
+            return None
+        return Verdict(StopReason.SADDLE, step=found[0], lower=found[1])

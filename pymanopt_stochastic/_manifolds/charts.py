@@ -27,6 +27,8 @@ class Chart:
     has_dot_product = False
     #: Whether coordinates change when a vector is carried to another point.
     needs_transport = True
+    #: Whether its equalizer is more than one number.
+    has_pieces = False
 
     def __init__(self, family: "Family") -> None:
         self.family = family
@@ -108,7 +110,7 @@ class FlatChart(Chart):
 
     def __init__(self, family: "Family", axis: int | tuple[int, ...] | None) -> None:
         super().__init__(family)
-        self.axis = axis
+        self.axis, self.has_pieces = axis, axis is not None
 
     def way(self, state: State, goal: State) -> Coordinates:
         return self.coordinates(state, self.point(goal) - self.point(state))

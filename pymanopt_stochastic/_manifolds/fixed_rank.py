@@ -2,19 +2,17 @@
 
 import numpy as np
 
-from pymanopt_stochastic._manifolds.charts import Chart
+from pymanopt_stochastic._manifolds.charts import Chart, Coordinates, State
 from pymanopt_stochastic._manifolds.general import Family
-from pymanopt_stochastic._manifolds.retractions import not_orthonormal, tidy
-from pymanopt_stochastic._manifolds.trees import Point, TangentVector
+from pymanopt_stochastic._manifolds.retractions import nearest_orthonormal, not_orthonormal, tidy
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, length
 
 
 class FixedRank(Family):
     has_hessian = False
 
     def chart(self) -> Chart:
-        chart = Chart(self)
-        chart.has_dot_product = True
-        return chart
+        return Frames(self)
 
     def fault(self, point: Point, tolerance: float) -> str | None:
         left, values, right = point
@@ -28,9 +26,6 @@ class FixedRank(Family):
     def radius(self, point: Point) -> float:
         return float(np.linalg.norm(point[1]))
 
-    def project(self, point: Point, vector: TangentVector) -> TangentVector:
-        return self.manifold.to_tangent_space(point, vector)
-
     def retract(self, point: Point, vector: TangentVector) -> Point:
         """Pymanopt's formula takes the singular vectors to be orthonormal, and lets errors grow."""
         return self.tidy(self.manifold.retraction(point, vector))
@@ -38,3 +33,51 @@ class FixedRank(Family):
     def way(self, point: Point, goal: Point) -> TangentVector:
         there, here = ((u, np.diag(s), vt.T) for u, s, vt in (goal, point))
         return self.manifold.projection(point, there) - self.manifold.projection(point, here)
+
+
+class Frames(Chart):
+    """A tangent vector's three parts, in bases of u's and v's spans that turn as little as can be.
+
+    The singular vectors themselves flip and swap from one point to the next. A state is the point,
+    and the two rotations from them to those bases.
+    """
+
+    has_dot_product, needs_transport = True, False
+
+    def enter(self, point: Point) -> State:
+        return point, np.eye(len(point[1])), np.eye(len(point[1]))
+
+    def point(self, state: State) -> Point:
+        return state[0]
+
+    def coordinates(self, state: State, vector: TangentVector) -> Coordinates:
+        return _turned(vector, state[1], state[2])
+
+    def vector(self, state: State, coordinates: Coordinates) -> TangentVector:
+        return _turned(coordinates, state[1].T, state[2].T)
+
+    def move(self, state: State, step: Coordinates) -> State:
+        (u, _, vt), left, right = state
+        moved = self.family.retract(state[0], self.vector(state, step))
+        turns = moved[0].T @ u @ left, moved[2] @ vt.T @ right
+        return moved, *nearest_orthonormal(np.array(turns))
+
+    def project(self, state: State, coordinates: Coordinates) -> Coordinates:
+        (u, _, vt), (left, middle, right) = state[0], coordinates
+        return type(coordinates)(left - u @ (u.T @ left), middle, right - vt.T @ (vt @ right))
+
+    def random(self, state: State, rng: np.random.Generator) -> Coordinates:
+        return super().random(state[0], rng)
+
+    def inner(self, state: State, first: Coordinates, second: Coordinates) -> float:
+        return super().inner(state[0], first, second)
+
+    def norm(self, state: State, coordinates: Coordinates) -> float:
+        return length(coordinates)
+
+    def radius(self, state: State) -> float:
+        return self.family.radius(state[0])
+
+
+def _turned(vector: TangentVector, left: np.ndarray, right: np.ndarray) -> TangentVector:
+    return type(vector)(vector[0] @ right, left.T @ vector[1] @ right, vector[2] @ left)

@@ -100,7 +100,8 @@ class Definite(Family):
         return math.sqrt(point.size / point.shape[-1])
 
     def retract(self, point: Point, vector: TangentVector) -> Point:
-        changes = np.abs(np.linalg.eigvals(np.linalg.solve(point, vector)))
+        whitener = np.linalg.inv(np.linalg.cholesky(point))
+        changes = np.abs(np.linalg.eigvalsh(whitener @ vector @ adjoint(whitener)))
         largest = changes.max(axis=-1)[..., None, None]
         return self.manifold.retraction(point, vector / np.maximum(largest, 1))
 

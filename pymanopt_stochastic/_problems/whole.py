@@ -15,8 +15,10 @@ from pymanopt_stochastic._problems.sources import Rows
 
 #: The batches to take a mean over, or None for the problem's own cost and gradient.
 Pieces = Iterable[Batch] | None
-#: A sample has at least this many rows, or one in so many. It must be this many times cheaper.
-_SAMPLE_ROWS, _SAMPLE_SHARE, _CHEAPER = 1024, 30, 8
+#: A sample is one row in 8, but for these bounds, or one in 30 of very many.
+_FEWEST_ROWS, _MOST_ROWS = 256, 1024
+#: It must be this many times cheaper than all the rows.
+_CHEAPER = 6
 
 
 class WholeProblem(Oracle):
@@ -66,7 +68,8 @@ class WholeProblem(Oracle):
     def sample(self, rng: np.random.Generator) -> Pieces:
         """A few of the rows, or None unless they are far fewer than all."""
         source = self.source
-        count = max(_SAMPLE_ROWS, source.rows_to_batch // _SAMPLE_SHARE)
+        rows = source.rows_to_batch
+        count = max(min(rows // 8, _MOST_ROWS), _FEWEST_ROWS, rows // 30)
         if self.is_mean and isinstance(source, Rows) and self.batches_in_a_pass(count) >= _CHEAPER:
             return source.sample(rng, count)
         return None
