@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pymanopt
 from pymanopt.manifolds.manifold import Manifold
-from refinement import refine
+from refinement import mend, refine
 
 import pymanopt_stochastic as ps
 
@@ -155,7 +155,7 @@ class Case:
     def _refine(self, point: Any) -> Any | None:
         decorate = pymanopt.function.autograd(self.manifold)
         problem = self.truth.problem or pymanopt.Problem(
-            self.manifold, decorate(lambda *factors: self._whole_cost(*factors))
+            mend(self.manifold), decorate(lambda *factors: self._whole_cost(*factors))
         )
         return refine(problem, point, self.start, self.cache)
 

@@ -4,7 +4,6 @@ They get the same start and gradient as `solve`, with all the rows in one call. 
 they evaluate counts, a line search's trials too.
 """
 
-import copy
 import math
 import time
 from collections.abc import Callable
@@ -14,10 +13,9 @@ from typing import Any
 
 import numpy as np
 from case import Case
-from pymanopt.manifolds import FixedRankEmbedded, PoincareBall, UnitaryGroup
-from pymanopt.manifolds.manifold import Manifold
+from pymanopt.manifolds import FixedRankEmbedded
 from pymanopt.optimizers import ConjugateGradient, TrustRegions
-from refinement import cost_tolerance, gradient_norm, have_same_cost
+from refinement import cost_tolerance, gradient_norm, have_same_cost, mend
 
 PEERS = {"ConjugateGradient": ConjugateGradient, "TrustRegions": TrustRegions}
 #: The relative length of a forward difference: the square root of the rounding.
@@ -87,7 +85,7 @@ class _Race:
 
     def __init__(self, case: Case, limit: float = math.inf, target: float = -math.inf) -> None:
         self._case, self._plain = case, case.plain_problem()
-        self.manifold, self.preconditioner = _mended(case.manifold), self._plain.preconditioner
+        self.manifold, self.preconditioner = mend(case.manifold), self._plain.preconditioner
         self.best_point, self._best_cost, self.seconds = case.start, math.inf, math.inf
         self._limit, self._target, self._began = limit, target, time.process_time()
 
@@ -116,7 +114,7 @@ class _Race:
             gradient = self._plain.riemannian_gradient(moved)
             return (manifold.transport(moved, point, gradient) - self._riemannian) / step
         pairs = list(zip(split(point), split(manifold.embedding(point, vector)), strict=True))
-        step = DIFFERENCE / max(np.linalg.norm(v) / np.linalg.norm(x) for x, v in pairs)
+        step = DIFFERENCE / max(np.linalg.norm(v) / (np.linalg.norm(x) or 1) for x, v in pairs)
         moved = self._join([x + step * v for x, v in pairs])
         gradients = split(self._plain.euclidean_gradient(moved)), split(self._euclidean)
         product = self._join([(new - old) / step for new, old in zip(*gradients, strict=True)])
@@ -130,14 +128,3 @@ class _Race:
         if elapsed > self._limit:
             raise _Over
         return elapsed
-
-
-def _mended(manifold: Manifold) -> Manifold:
-    """The manifold without the faults of Pymanopt 2.2.1 that would stop its own optimizers."""
-    mended = copy.copy(manifold)
-    if isinstance(manifold, UnitaryGroup):  # Its projection and inner product are of real matrices.
-        mended.projection = lambda x, v: manifold.to_tangent_space(x, x.conj().swapaxes(-1, -2) @ v)
-        mended.inner_product = lambda _, a, b: np.vdot(a, b).real
-    if isinstance(manifold, PoincareBall):  # It has no transport.
-        mended.transport = lambda _, __, vector: vector
-    return mended

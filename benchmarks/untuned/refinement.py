@@ -3,6 +3,7 @@
 This judges `solve` and `diagnose`, so it uses nothing from `pymanopt_stochastic`.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pymanopt
+from pymanopt.manifolds import PoincareBall, Product, UnitaryGroup
 from pymanopt.manifolds.manifold import Manifold
 from pymanopt.optimizers import TrustRegions
 
@@ -18,6 +20,8 @@ from pymanopt.optimizers import TrustRegions
 NUDGE = 1e-4
 #: A search succeeds when the gradient falls to this share of its length at a random point.
 GRADIENT_SHARE = 1e-13
+#: Or to this share of the Euclidean gradient, below which its projection is lost in rounding.
+ROUNDING_SHARE = 1e-14
 #: Costs are the same if they differ by less than this share of the start's gap.
 GAP_SHARE = 1e-10
 MAX_SECONDS = 120
@@ -53,9 +57,27 @@ def gradient_norm(problem: pymanopt.Problem, point: Any) -> float:
     return float(problem.manifold.norm(point, problem.riemannian_gradient(point)))
 
 
+def mend(manifold: Manifold) -> Manifold:
+    """The manifold without the faults of Pymanopt 2.2.1 that would stop its own optimizers."""
+    mended = copy.copy(manifold)
+    if isinstance(manifold, UnitaryGroup):  # Its projection and inner product are of real matrices.
+        mended.projection = lambda x, v: manifold.to_tangent_space(x, x.conj().swapaxes(-1, -2) @ v)
+        mended.inner_product = lambda _, a, b: np.vdot(a, b).real
+    if isinstance(manifold, PoincareBall):  # It has no transport.
+        mended.transport = lambda _, __, vector: vector
+    if isinstance(manifold, Product):  # It does not embed its factors' tangent vectors.
+        factors = manifold.manifolds
+        mended.embedding = lambda point, vector: [
+            factor.embedding(x, v) for factor, x, v in zip(factors, point, vector, strict=True)
+        ]
+    return mended
+
+
 def _search(problem: pymanopt.Problem, point: Any, start: Any) -> Any | None:
     """Descend, and then again from close by, since the first descent may end at a saddle."""
-    manifold, goal = problem.manifold, GRADIENT_SHARE * gradient_norm(problem, start)
+    manifold, euclidean = problem.manifold, problem.euclidean_gradient(point)
+    rounding = ROUNDING_SHARE * math.hypot(*map(np.linalg.norm, euclidean))
+    goal = max(GRADIENT_SHARE * gradient_norm(problem, start), rounding)
     first = _descend(problem, point, goal)
     if first is None:
         return None
