@@ -5,8 +5,8 @@
 The parts, and the groups of problems in each:
 
     adaptive  AdaptiveSGD's error beside geoopt's at its best rate       tuning, held-out
-    solve     The verdict of solve, and its time beside Pymanopt's       tuned-on
-    diagnose  The distance that diagnose reports, over the true one      tuned-on
+    solve     The verdict of solve, and its time beside Pymanopt's       tuned-on, kept-aside
+    diagnose  The distance that diagnose reports, over the true one      tuned-on, kept-aside
 
 The adaptive part needs the `peers` extra. Its peers' results are cached: pass --recompute after
 changing a problem or a peer, and for times that come from one run.
@@ -27,6 +27,7 @@ import adaptive_held_out  # noqa: E402
 import adaptive_tuning  # noqa: E402
 import diagnose_comparison  # noqa: E402
 import solve_comparison  # noqa: E402
+import solve_kept_aside  # noqa: E402
 import solve_tuning  # noqa: E402
 import solve_tuning_manifolds  # noqa: E402
 from adaptive_tuning import NEWSGROUPS_ARCHIVE  # noqa: E402
@@ -62,6 +63,7 @@ def problem_groups(arguments: argparse.Namespace) -> dict[str, Problems]:
         return {"tuning": tuning, "held-out": held_out}
     return {
         "tuned-on": tuning | held_out | solve_tuning.problems() | solve_tuning_manifolds.problems(),
+        "kept-aside": solve_kept_aside.problems(),
     }
 
 
