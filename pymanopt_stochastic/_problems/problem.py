@@ -184,7 +184,7 @@ class StochasticProblem(pymanopt.Problem):
         geometry = self._geometry
         if self._has_exact_hessian and all(factor.has_hessian for factor in geometry.factors):
             try:
-                image = super().riemannian_hessian(point, vector)
+                image = self._converted_hessian(point, vector)
                 return geometry.as_vector(point, geometry.map(_tangent_part, point, image))
             except NotImplementedError:  # The manifold cannot convert it.
                 pass
@@ -197,6 +197,13 @@ class StochasticProblem(pymanopt.Problem):
             for there in (geometry.retract(point, t * vector) for t in (step, -step))
         )
         return (ahead - behind) / (2 * step)
+
+    def _converted_hessian(self, point: Point, vector: TangentVector) -> TangentVector:
+        ambient = vector
+        if self._geometry.is_product:  # Pymanopt embeds the vector of a rotation only outside one.
+            ambient = self._geometry.map(lambda f, x, v: f.manifold.embedding(x, v), point, vector)
+        derivatives = self.euclidean_gradient(point), self.euclidean_hessian(point, ambient)
+        return self.manifold.euclidean_to_riemannian_hessian(point, *derivatives, vector)
 
     def _batch_by_batch(self, name: str) -> Callable[..., Any]:
         def on_batch(*arguments: Any) -> Any:

@@ -3,7 +3,7 @@
 import autograd.numpy as anp
 import numpy as np
 import pytest
-from pymanopt.manifolds import Euclidean, Product, Stiefel
+from pymanopt.manifolds import Euclidean, Product, SpecialOrthogonalGroup, Stiefel
 from pymanopt.optimizers import TrustRegions
 
 from pymanopt_stochastic import StochasticProblem
@@ -36,6 +36,18 @@ def test_it_is_autograds_over_all_the_pieces(rng, plain, given):
     expected = plain(manifold, lambda p, s: cost(p, s, rows)).riemannian_hessian(point, vector)
     error = manifold.norm(point, problem.riemannian_hessian(point, vector) - expected)
     assert error < (1e-12 if given else 1e-7)
+
+
+def test_a_rotation_within_a_product(rng):
+    manifold = Product([SpecialOrthogonalGroup(3), Euclidean(3)])
+    problem = StochasticProblem(
+        manifold, lambda r, t, b: anp.mean((b @ r + t - b**2) ** 2), rng.standard_normal((50, 3))
+    )
+    point = manifold.random_point()
+    vector = manifold.random_tangent_vector(point)
+    costs = [problem.cost(manifold.exp(point, t * vector)) for t in (-1e-4, 0, 1e-4)]
+    curvature = manifold.inner_product(point, vector, problem.riemannian_hessian(point, vector))
+    assert curvature == pytest.approx(np.diff(costs, 2)[0] / 1e-8, abs=1e-5)
 
 
 def test_trust_regions_runs_on_every_manifold(any_manifold, nearest_point_problem):
