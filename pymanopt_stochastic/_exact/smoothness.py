@@ -126,9 +126,8 @@ class _Line:
         return math.sqrt(abs(self.objective.space.inner(self.here.states, vector, vector)))
 
     def _end(self, step: float, with_cost: bool = True) -> _End | None:
-        if not (
-            there := self.objective.step(self.here, step * self.direction, with_cost=with_cost)
-        ):
+        there = self.objective.step(self.here, step * self.direction, with_cost=with_cost)
+        if there is None:
             return None
         change = self.objective.change(self.here, there.states, there.gradient)
         expected = step * self.slope(self.here.gradient + change / 2)
@@ -147,29 +146,24 @@ def _disagree(line: _Line, width: float) -> bool:
         width = max(width, min(rounding / (_HIDDEN * curvature or 1), _WIDEST))
     elif abs(far.mismatch) <= curving * width**2 / 200 + rounding:
         return False
-    first, is_suspect = None, np.array([True, True])
-    for step in (width, 4 * width, 16 * width):
-        if not ((ahead := line.end(step)) and (behind := line.end(-step))):
+    if (first := _errors(line, width)) is None:
+        return False
+    allowed = curvature * width**2 + rounding / width, curving + rounding / width**2
+    is_suspect = np.abs(first) > allowed
+    for factor in (4, 16):
+        if not is_suspect.any() or (errors := _errors(line, factor * width)) is None:
             return False
-        if line.norm(ahead.product - behind.product) > line.norm(
-            ahead.product + behind.product
-        ) / 2 + line.norm(here.gradient):
-            return False  # The wider line has met a corner.
-        # The errors of the first derivative, by Simpson's rule, and of the second.
-        simpson = line.slope(ahead.product - behind.product) * step / 12
-        errors = np.array(
-            [
-                (ahead.mismatch - behind.mismatch) / (2 * step) + simpson,
-                (ahead.mismatch + behind.mismatch) / step**2,
-            ]
-        )
-        if first is None:
-            first, is_suspect = (
-                errors,
-                np.abs(errors)
-                > [curvature * step**2 + rounding / step, curving + rounding / step**2],
-            )
         is_suspect &= np.abs(errors - first) < _STEADY * np.abs(first)
-        if not is_suspect.any():
-            return False
-    return True
+    return bool(is_suspect.any())
+
+
+def _errors(line: _Line, width: float) -> np.ndarray | None:
+    """The cost's first two derivatives, less the gradient's. None if the line meets a corner."""
+    if not ((ahead := line.end(width)) and (behind := line.end(-width))):
+        return None
+    bend, mean = ahead.product - behind.product, (ahead.product + behind.product) / 2
+    if line.norm(bend) > line.norm(mean) + line.norm(line.here.gradient):
+        return None
+    simpson = line.slope(bend) * width / 12  # What Simpson's rule adds to the trapezoid's.
+    odd, even = ahead.mismatch - behind.mismatch, ahead.mismatch + behind.mismatch
+    return np.array([odd / (2 * width) + simpson, even / width**2])

@@ -200,9 +200,8 @@ class Columns(FlatChart):
         family, count = self.family, len(probes)
         rows, columns = state.shape[-2:]
         axes = np.eye(columns)
-        if (
-            count * (rows - columns) >= 4 * columns
-        ):  # Fewer rows would give axes that fit only them.
+        # Fewer rows would give axes that fit only them.
+        if count * (rows - columns) >= 4 * columns:
             axes = np.linalg.eigh(sum(adjoint(product) @ product for product in products))[1]
         (before, spin_before), (after, spin_after) = (
             (squares(outward @ axes).sum(-2, keepdims=True), squares(adjoint(axes) @ spin @ axes))

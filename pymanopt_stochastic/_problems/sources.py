@@ -150,7 +150,8 @@ class Stratified(Source):
         samples = min(SAMPLE_ROWS // len(self._groups), max(map(len, self._groups)))
         batches = self.preview(np.random.default_rng(0), max(samples // self._width, 1))
         self.evaluation = self.monitored = [next(batches)]
-        self.is_whole = count_rows(self.monitored[0]) == sum(map(len, self._groups))
+        share = count_rows(self.monitored[0]) // len(self._groups)
+        self.is_whole = all(len(group) == share for group in self._groups)
 
     def _draw(self, cursor: Cursor, index: int, count: int) -> np.ndarray:
         """The last batch of a pass is filled from the next: a short one would be too noisy."""
