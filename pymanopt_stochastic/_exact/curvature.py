@@ -105,13 +105,17 @@ def newton_step(
         return bool(np.all(sizes(residual, correction) <= floors()))
 
     floors = cache(lambda: _ROUNDING * sizes(noise(), solver.precondition(noise())))
+    best, least = np.zeros(space.size), math.inf
     for count, iterate in enumerate(solver.solve(-gradient, budget)):
         step, residual, correction, _ = iterate
         rest = space.distance(states, correction)
+        if rest < least:
+            best, least = step, rest
         if rest * gain <= max(goal, _DIGITS * space.distance(states, step)):
             return Newton(step, rest * gain)
         # Measuring the noise takes two passes, which a quick solve does without.
         if (count > 2 or gain == math.inf) and is_rounding(residual, correction):
             error = rest * (gain if gain < math.inf else _FLAT_GAIN)
             return Newton(step, error, is_rounding=is_rounding(gradient, step))
-    return Newton(step, math.inf, iterate.obstacle)
+    # The last steps of a solve that does not settle have run off along flat directions.
+    return Newton(best, math.inf, iterate.obstacle)

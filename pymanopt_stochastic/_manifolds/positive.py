@@ -6,6 +6,7 @@ one point to the other carries the vector, and keeps its norm.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from pymanopt_stochastic._manifolds.charts import (
 )
 from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, adjoint, length
+
+#: The most by which a small entry of `Positive` outpaces a large one.
+_MOST_HASTE = 3
 
 
 class Positive(Family):
@@ -37,6 +41,13 @@ class Positive(Family):
 
     def transport(self, start: Point, end: Point, vector: TangentVector) -> TangentVector:
         return vector * (end / start)
+
+    def precondition(
+        self, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        """Small entries change by a larger share, or noise would sink them beyond recall."""
+        direction, memory = super().precondition(point, gradient, memory)
+        return direction * np.clip(np.sqrt(point.mean() / point), 1, _MOST_HASTE), memory
 
     def piece_norms(self, point: Point, vector: TangentVector) -> np.ndarray:
         return np.abs(vector / point)

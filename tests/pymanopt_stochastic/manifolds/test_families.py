@@ -8,7 +8,7 @@ from pymanopt.manifolds import Stiefel
 from pymanopt.manifolds.manifold import Manifold
 from pymanopt.optimizers import ConjugateGradient, TrustRegions
 from scipy import sparse
-from scipy.linalg import eigh, subspace_angles
+from scipy.linalg import cholesky, eigh, subspace_angles, toeplitz
 from scipy.optimize import nnls
 
 from pymanopt_stochastic import (
@@ -102,14 +102,14 @@ def test_a_unitary_from_states_of_very_different_scale(complex_normal):
 
 
 def test_positive_coefficients_reach_the_noise_floor(rng):
-    rows = rng.standard_normal((5000, 12)) + rng.standard_normal((5000, 1))
-    outputs = rows @ np.geomspace(10, 0.01, 12) + 0.05 * rng.standard_normal(5000)
+    rows = rng.standard_normal((5000, 12)) @ cholesky(toeplitz(0.9 ** np.arange(12)))
+    outputs = rows @ rng.permutation(np.geomspace(10, 0.01, 12)) + 0.05 * rng.standard_normal(5000)
     problem = StochasticProblem(
         manifolds.Positive(12, 1),
         lambda x, b: anp.mean((b[0] @ x[:, 0] - b[1]) ** 2),
         (rows, outputs),
     )
-    assert AdaptiveSGD(**QUIET).run(problem).cost < 1.02 * nnls(rows, outputs)[1] ** 2 / 5000
+    assert AdaptiveSGD(**QUIET).run(problem).cost < 1.01 * nnls(rows, outputs)[1] ** 2 / 5000
 
 
 def test_hyperbolic_points_of_very_different_weight_reach_the_noise_floor(rng):
