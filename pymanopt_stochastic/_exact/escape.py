@@ -26,7 +26,7 @@ def way_down(
         math.sqrt(space.inner(states, vector, vector))
         for vector in (unit, here.gradient, smoothness.gradient_noise())
     )
-    rounding = smoothness.cost_noise + 100 * objective.precision * abs(here.cost)
+    rounding = smoothness.cost_noise + objective.rounding(here.cost)
     longest = min(space.longest(states, unit), 1 if space.geometry.is_bounded else math.inf)
     has_risen = False
     for length in (_FIRST, *_SHORTER, *_LONGER):

@@ -80,6 +80,13 @@ class Objective:
         self.budget.spend()
         return self._flat(states, self.oracle.mean_gradient(self.space.point(states), self.batches))
 
+    def without_cost(self, states: States) -> Position:
+        return Position(states, math.nan, self.gradient(states))
+
+    def rounding(self, cost: float) -> float:
+        """The least by which two costs of this size must differ, to be told apart."""
+        return 100 * self.precision * abs(cost)
+
     def gradient_norm(self, position: Position) -> float:
         """In the manifold's metric, and the cost's own units."""
         space, states = self.space, position.states
@@ -90,9 +97,7 @@ class Objective:
         """Where a step ends, or None if the cost has no finite value there."""
         try:
             states = self.space.move(here.states, step)
-            return (
-                self.at(states) if with_cost else Position(states, math.nan, self.gradient(states))
-            )
+            return self.at(states) if with_cost else self.without_cost(states)
         except (FloatingPointError, np.linalg.LinAlgError):
             return None
 

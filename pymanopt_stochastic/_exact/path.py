@@ -33,7 +33,7 @@ class Path:
     @property
     def noise(self) -> float:
         """Costs this near each other cannot be told apart."""
-        return self.cost_noise + 100 * self._objective.precision * abs(self.here.cost)
+        return self.cost_noise + self._objective.rounding(self.here.cost)
 
     def follow(self, direction: Vector) -> float | None:
         """Step along a direction, and return the multiple taken. None if nothing gains."""

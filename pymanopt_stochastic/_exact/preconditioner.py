@@ -43,7 +43,7 @@ class Preconditioner:
         space, states, objective = self._space, here.states, self._objective
         if objective.sample:
             objective = objective.sample
-            here = Position(states, math.nan, objective.gradient(states))
+            here = objective.without_cost(states)
         hessian, test = objective.differences(here), space.gaussian(states, objective.rng)
         has_changed = False
         for _ in range(_MOST_ROUNDS):

@@ -4,10 +4,8 @@ It sees all that an equalizer cannot, such as ill-conditioned features. But a sa
 small for the point, or miss most of it, as some edges of a graph do. So it must earn its place.
 """
 
-import math
-
 from pymanopt_stochastic._exact.conjugate import ConjugateGradients
-from pymanopt_stochastic._exact.objective import Objective, Operator, Position
+from pymanopt_stochastic._exact.objective import Objective, Operator
 from pymanopt_stochastic._exact.space import States, Vector
 
 #: Each solve cuts the residual to this share, or takes this many products.
@@ -19,7 +17,7 @@ _EARNED = 0.7
 class SampledNewton:
     def __init__(self, sample: Objective, states: States, precondition: Operator) -> None:
         self.states = states
-        hessian = sample.differences(Position(states, math.nan, sample.gradient(states)))
+        hessian = sample.differences(sample.without_cost(states))
         self._solver = ConjugateGradients(sample.space, states, hessian, precondition)
         #: Whether the sample's Hessian has turned out not to be positive definite.
         self.has_failed = False

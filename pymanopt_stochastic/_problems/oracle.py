@@ -32,8 +32,8 @@ class Oracle:
     def __init__(self, problem: pymanopt.Problem) -> None:
         if not isinstance(problem, pymanopt.Problem):
             raise ValueError(f"problem must be a Pymanopt problem, not {problem!r}.")
-        self.problem, self.geometry = problem, Geometry(problem.manifold)
-        self.has_data = isinstance(problem, StochasticProblem)
+        self.problem, self.has_data = problem, isinstance(problem, StochasticProblem)
+        self.geometry: Geometry = problem._geometry if self.has_data else Geometry(problem.manifold)
         self.source: Source = problem._source if self.has_data else _NoData()
         #: The loss, where it is on sparse projected rows.
         self.sparse_loss: ProjectedLoss | None = None
@@ -61,12 +61,10 @@ class Oracle:
     def full_gradient(self, point: Point) -> TangentVector:
         problem, geometry = self.problem, self.geometry
         if self._mends_gradient:
-            return self.checked(
-                point, geometry.riemannian(point, problem.euclidean_gradient(point))
-            )
-        return self.checked(
-            point, geometry.given_gradient(point, problem.riemannian_gradient(point))
-        )
+            gradient = geometry.riemannian(point, problem.euclidean_gradient(point))
+        else:
+            gradient = geometry.given_gradient(point, problem.riemannian_gradient(point))
+        return self.checked(point, gradient)
 
     def gradient_norm(self, point: Point) -> float:
         with np.errstate(all="ignore"):
