@@ -7,6 +7,7 @@ __version__: str
 
 __all__ = [
     "AdaptationProblem",
+    "ClassAwareProjection",
     "Comparison",
     "Example",
     "Explanation",
@@ -28,7 +29,8 @@ __all__ = [
 
 # A name is imported on first use, so that `stiefel-da --help` does not wait for scikit-learn.
 _MODULES = {
-    "AdaptationProblem": "_projection.objective",
+    "AdaptationProblem": "_projection.problem",
+    "ClassAwareProjection": "_projection.class_aware",
     "Comparison": "_explain.comparison",
     "Example": "_explain.examples",
     "Explanation": "_explain.explanation",
@@ -61,8 +63,9 @@ if TYPE_CHECKING:  # The same names, for type checkers and the API reference.
     from stiefel_da._explain.rotation import Rotation
     from stiefel_da._explain.score import Score
     from stiefel_da._explain.teaching import Teaching
+    from stiefel_da._projection.class_aware import ClassAwareProjection
     from stiefel_da._projection.estimator import StiefelProjection
-    from stiefel_da._projection.objective import AdaptationProblem
+    from stiefel_da._projection.problem import AdaptationProblem
     from stiefel_da._text.adapter import TextAdapter
 else:
 

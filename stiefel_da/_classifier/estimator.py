@@ -22,7 +22,7 @@ from stiefel_da._core.attribution import contributions
 from stiefel_da._core.domains import Matrix, split_domains
 from stiefel_da._core.linear import Linear
 from stiefel_da._core.threads import one_thread
-from stiefel_da._core.validation import check_whole_number
+from stiefel_da._core.validation import check_whole_number, has_label, read_labels
 
 SOLVER_STEPS = 100
 
@@ -144,7 +144,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("sample_weight is zero on every source row.")
         source = source[weights[source] > 0]
         readable = target[weights[target] > 0] if self.use_target_labels else target[:0]
-        classes, labels = inputs.read_labels(y, source, readable, X.shape[0])
+        classes, labels = read_labels(y, source, readable, X.shape[0])
         prior = inputs.check_prior(self.target_prior, classes)
         class_weight = inputs.check_class_weight(self.class_weight, classes)
         teacher = inputs.check_probabilities(
@@ -210,7 +210,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
         """
         predicted = self.predict(X)
         check_consistent_length(predicted, y, sample_weight)
-        kept = inputs.has_label(y, self.classes_)
+        kept = has_label(y, self.classes_)
         if not kept.any():
             raise ValueError("No row has a label to score. skada masks the target's with -1.")
         truth = np.array(y, dtype=object).ravel()[kept].tolist()

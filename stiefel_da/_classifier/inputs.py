@@ -1,39 +1,12 @@
-"""Checks on the labels, weights, class balance and probabilities that a caller passes."""
+"""Checks on the weights, class balance and probabilities that a caller passes."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from stiefel_da._core.validation import encode_labels, is_missing
-
 #: A share or a weight of 0 becomes this, so that its logarithm is finite.
 LEAST = 1e-6
-
-
-def has_label(y: Any, classes: np.ndarray) -> np.ndarray:
-    """For each entry, whether it is a label: not missing, and not -1 unless that is a class."""
-    # NumPy turns a -1 among strings into "-1".
-    masks = [] if {-1, "-1"} & set(classes.tolist()) else [-1, "-1"]
-    entries = y if isinstance(y, list) else np.asarray(y, dtype=object).ravel()
-    return np.array([not is_missing(entry) and entry not in masks for entry in entries], dtype=bool)
-
-
-def read_labels(
-    y: Any, source: np.ndarray, target: np.ndarray, n_rows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The classes, and each row's class by position. It is -1 outside `source` and `target`."""
-    classes, numbers = encode_labels(y, source, n_rows)
-    rows = source
-    if len(target):
-        rows = np.concatenate([source, target[has_label(y, classes)[target]]])
-        found, numbers = encode_labels(y, rows, n_rows)
-        # A column of whole numbers with gaps arrives as floats, which must not change the classes.
-        if len(found) > len(classes):
-            classes = found.astype(int) if classes.dtype.kind in "iu" else found
-    labels = np.full(n_rows, -1)
-    labels[rows] = numbers
-    return classes, labels
 
 
 def check_prior(prior: Any, classes: np.ndarray) -> np.ndarray | None:

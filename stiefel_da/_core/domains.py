@@ -1,5 +1,6 @@
 """Which rows are source and which are target, and capped samples of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from sklearn.utils import check_array
 
 #: A dense array or a CSR matrix, with a row for each document.
 Matrix = Any
+#: The source's row indices and the target's, or one set of rows alone.
+Domains = Sequence[np.ndarray]
 
 
 def split_domains(

@@ -1,7 +1,7 @@
 """Maximum mean discrepancy (MMD) under the kernel ``k(a, b) = exp(-|a - b|² / (2σ²))``."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Real
 
 import numpy as np
@@ -12,6 +12,8 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from stiefel_da._core.domains import Matrix, at_most, stack_domains
 
 MEDIAN_SAMPLE = 2000
+#: The coefficients with which `kernel_sum` is the squared MMD between two groups.
+TWO_DOMAINS = np.array([[1.0, -1.0], [-1.0, 1.0]])
 _BLOCK = 400
 
 
@@ -47,7 +49,7 @@ def mmd(
     documents = documents.astype(float, copy=False)
     sigma = median_distance(documents) if isinstance(bandwidth, str) else bandwidth
     if estimator == "quadratic":
-        return all_pairs_mmd(documents, len(source_rows), sigma)
+        return kernel_sum(documents, [len(source_rows), len(target_rows)], TWO_DOMAINS, sigma)
     used = min(len(source_rows), len(target_rows)) // 2 * 2
     x1, x2, y1, y2 = (documents[r[i:used:2]] for r in (source_rows, target_rows) for i in (0, 1))
     h = sum(
@@ -57,13 +59,22 @@ def mmd(
     return float(np.mean(h))
 
 
-def all_pairs_mmd(documents: Matrix, n_source: int, sigma: float) -> float:
-    """The unbiased MMD² between the first ``n_source`` rows and the rest."""
-    return float(sum(terms.sum() for _, _, terms in _terms(documents, n_source, sigma)))
+def kernel_sum(
+    documents: Matrix, sizes: Sequence[int], coefficients: np.ndarray, sigma: float
+) -> float:
+    """`Σ coefficients[g, h] E k(a, b)`, over distinct rows a of group g and b of group h.
+
+    The groups are runs of rows, of the given sizes, and the coefficients are symmetric.
+    """
+    return float(sum(terms.sum() for _, _, terms in _terms(documents, sizes, coefficients, sigma)))
 
 
-def all_pairs_mmd_gradient(
-    documents: np.ndarray, n_source: int, sigma: float, columns: np.ndarray | None = None
+def kernel_sum_gradient(
+    documents: np.ndarray,
+    sizes: Sequence[int],
+    coefficients: np.ndarray,
+    sigma: float,
+    columns: np.ndarray | None = None,
 ) -> np.ndarray:
     """Its derivative by each row, from ``∂k(a, b)/∂a = k(a, b) (b - a) / σ²``.
 
@@ -71,7 +82,7 @@ def all_pairs_mmd_gradient(
     """
     columns = documents if columns is None else columns
     gradient = np.zeros_like(columns)
-    for left, right, terms in _terms(documents, n_source, sigma):
+    for left, right, terms in _terms(documents, sizes, coefficients, sigma):
         a, b = columns[left], columns[right]
         gradient[left] += terms @ b - terms.sum(axis=1)[:, None] * a
         gradient[right] += terms.T @ a - terms.sum(axis=0)[:, None] * b
@@ -96,31 +107,32 @@ def check_bandwidth(bandwidth: object) -> None:
 
 
 def _terms(
-    documents: Matrix, n_source: int, sigma: float
+    documents: Matrix, sizes: Sequence[int], coefficients: np.ndarray, sigma: float
 ) -> Iterator[tuple[slice, slice, np.ndarray]]:
-    """The weighted kernel values whose sum is MMD², in blocks, with the rows of each block."""
-    documents, total = _centred(documents) / sigma, documents.shape[0]
+    """The weighted kernel values that `kernel_sum` adds up, in blocks, with each block's rows."""
+    if not coefficients.any():
+        return
+    documents = _centred(documents) / sigma
     halves = row_norms(documents, squared=True) / 2
-    blocks = [
-        (slice(start, min(start + _BLOCK, end)), end - begin, begin)
-        for begin, end in ((0, n_source), (n_source, total))
-        for start in range(begin, end, _BLOCK)
-    ]
-    for index, (left, size, domain) in enumerate(blocks):
-        for right, other_size, other_domain in blocks[index:]:
-            terms = safe_sparse_dot(documents[left], documents[right].T, dense_output=True)
-            terms -= halves[left, None]
-            terms -= halves[right]
-            np.exp(np.minimum(terms, 0, out=terms), out=terms)
-            # A block off the diagonal stands for its mirror image too.
-            if left == right:
-                np.fill_diagonal(terms, 0)
-                terms *= 1 / (size * (size - 1))
-            elif domain == other_domain:
-                terms *= 2 / (size * (size - 1))
-            else:
-                terms *= -2 / (size * other_size)
-            yield left, right, terms
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    weights = coefficients / (np.outer(sizes, sizes) - np.diag(sizes))
+    ends = np.cumsum(sizes).tolist()
+    for group, (size, end) in enumerate(zip(sizes, ends, strict=True)):
+        for left in _blocks(end - size, end):
+            for right in [left, *_blocks(left.stop, len(groups))]:
+                terms = safe_sparse_dot(documents[left], documents[right].T, dense_output=True)
+                terms -= halves[left, None]
+                terms -= halves[right]
+                np.exp(np.minimum(terms, 0, out=terms), out=terms)
+                if left == right:
+                    np.fill_diagonal(terms, 0)
+                # A block off the diagonal stands for its mirror image too.
+                terms *= (1 if left == right else 2) * weights[group, groups[right]]
+                yield left, right, terms
+
+
+def _blocks(begin: int, end: int) -> list[slice]:
+    return [slice(start, min(start + _BLOCK, end)) for start in range(begin, end, _BLOCK)]
 
 
 def _centred(documents: Matrix) -> Matrix:

@@ -13,6 +13,10 @@ def check_whole_number(name: str, value: object, *, minimum: int = 1) -> None:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
 
 
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def is_missing(value: Any) -> bool:
     """Whether a value is None, blank, NaN, NaT or pandas's NA."""
     if isinstance(value, str):
@@ -27,7 +31,7 @@ def is_missing(value: Any) -> bool:
 def encode_labels(y: Any, source: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The classes, and the number of each source row's class. No other entry of y is read."""
     if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # As objects, so that a placeholder on a target row cannot change the type of the labels.
     y = column_or_1d(np.array(y, dtype=object) if isinstance(y, list | tuple) else y, warn=True)
     if len(y) != n_rows:
@@ -54,3 +58,28 @@ def encode_labels(y: Any, source: np.ndarray, n_rows: int) -> tuple[np.ndarray, 
             f"The source has only one class, {labels[0]!r}. It needs examples of at least two."
         )
     return classes, numbers
+
+
+def has_label(y: Any, classes: np.ndarray) -> np.ndarray:
+    """For each entry, whether it is a label: not missing, and not -1 unless that is a class."""
+    # NumPy turns a -1 among strings into "-1".
+    masks = [] if {-1, "-1"} & set(classes.tolist()) else [-1, "-1"]
+    entries = y if isinstance(y, list) else np.asarray(y, dtype=object).ravel()
+    return np.array([not is_missing(entry) and entry not in masks for entry in entries], dtype=bool)
+
+
+def read_labels(
+    y: Any, source: np.ndarray, target: np.ndarray, n_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each row's class by position. It is -1 outside `source` and `target`."""
+    classes, numbers = encode_labels(y, source, n_rows)
+    rows = source
+    if len(target):
+        rows = np.concatenate([source, target[has_label(y, classes)[target]]])
+        found, numbers = encode_labels(y, rows, n_rows)
+        # A column of whole numbers with gaps arrives as floats, which must not change the classes.
+        if len(found) > len(classes):
+            classes = found.astype(int) if classes.dtype.kind in "iu" else found
+    labels = np.full(n_rows, -1)
+    labels[rows] = numbers
+    return classes, labels

@@ -16,7 +16,8 @@ from stiefel_da._explain.rotation import (
     measured_rows,
     second_moment,
 )
-from stiefel_da._projection.objective import AdaptationProblem, median_bandwidth
+from stiefel_da._projection.problem import AdaptationProblem
+from stiefel_da._projection.subspace import median_bandwidth
 from stiefel_da._words.corpus import Corpus, as_texts
 
 _VARIANCE_WEIGHT = 5.0

@@ -1,1 +1,1 @@
-"""The paper's method: its cost, and the transformer that minimises it."""
+"""The paper's method: its cost, without and with classes, and the transformers that minimise it."""

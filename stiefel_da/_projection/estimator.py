@@ -1,44 +1,33 @@
 """The paper's method as a scikit-learn transformer."""
 
 import math
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from pymanopt.manifolds import Stiefel
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import validate_data
 
-from pymanopt_stochastic import (
-    AdaptiveSGD,
-    History,
-    StochasticGradientDescent,
-    StochasticResult,
-    StopReason,
-)
-from stiefel_da._core.domains import Matrix, split_domains
-from stiefel_da._core.validation import check_whole_number
-from stiefel_da._projection.objective import (
-    PaperProblem,
-    check_settings,
-    median_bandwidth,
-)
+from pymanopt_stochastic import AdaptiveSGD, History, StochasticGradientDescent, StochasticResult
+from stiefel_da._core.domains import Domains, Matrix
+from stiefel_da._core.validation import check_whole_number, is_auto
+from stiefel_da._projection.columns import UsedColumns
+from stiefel_da._projection.objective import GroupProblem, descend
+from stiefel_da._projection.problem import check_settings
 from stiefel_da._projection.refinement import refine
-from stiefel_da._projection.subspace import leading_subspace, standard_basis
+from stiefel_da._projection.subspace import leading_subspace, median_bandwidth, standard_basis
+from stiefel_da._projection.terms import paper_terms
+from stiefel_da._projection.transformer import SubspaceTransformer
 
-Domains = Sequence[np.ndarray]
-
-_FLOATS = [np.float64, np.float32]
 _COMPONENTS = 100
 _BATCH_SIZE = 128
 _STEPS = 250
 
 
-class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class StiefelProjection(SubspaceTransformer):
     """Project documents on a subspace in which source and target look alike.
 
     This minimises the cost of :class:`AdaptationProblem` by stochastic gradient descent on the
@@ -73,7 +62,6 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         history_: That run's cost on a fixed sample, as a ``pymanopt_stochastic.History``.
     """
 
-    __metadata_request__fit = {"sample_domain": True}
     __metadata_request__partial_fit = {"sample_domain": True}
     _manifold = Stiefel
 
@@ -119,16 +107,15 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """
         documents, domains = self._validate(X, sample_domain)
         size, start, bandwidth = self._prepare(documents, domains)
+        columns, documents, start = _narrowed(documents, size, start)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_init)
         runs = Parallel(n_jobs=self.n_jobs)(
             delayed(self._restart)(documents, domains, size, bandwidth, start, seed)
             for seed in seeds
         )
-        validate_data(
-            self, X, skip_check_array=True
-        )  # Last, so that a refused fit changes nothing.
-        self.cost_, self.components_, self.n_iter_, self.history_ = min(runs, key=lambda r: r[0])
-        self.bandwidth_ = bandwidth
+        validate_data(self, X, skip_check_array=True)  # Last, so a refused fit changes nothing.
+        self.cost_, components, self.n_iter_, self.history_ = min(runs, key=lambda r: r[0])
+        self.components_, self.bandwidth_ = columns.widen(components), bandwidth
         self._schedules: dict[Any, Callable[[int], float]] = {}
         return self
 
@@ -154,6 +141,7 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                     f"n_components={self.n_components!r}, but this model has {size}. "
                     "Call fit to change their number."
                 )
+        columns, documents, start = _narrowed(documents, size, start)
         problem = self._problem(documents, domains, size, bandwidth)
         batch_size = self._batch_size(domains)
         seed = [check_random_state(self.random_state).randint(2**31 - 1), done]
@@ -167,52 +155,21 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             if isinstance(self.step_size, str) and not (is_first and self._starts_at_svd()):
                 schedules[self.step_size] = schedule
         one_pass = math.ceil(max(map(len, domains)) / (2 * batch_size))
-        steps = one_pass if _is_auto(self.max_iter) else self.max_iter
+        steps = one_pass if is_auto(self.max_iter) else self.max_iter
         result = self._run(problem, start, lambda t: schedule(done + t), batch_size, steps, seed)
 
-        self.components_ = standard_basis(result.point, problem.sample).T
+        self.components_ = columns.widen(standard_basis(result.point, problem.sample).T)
         self.cost_, self.history_, self.bandwidth_ = result.cost, result.history, bandwidth
         self.n_iter_ = done + result.iterations
         self._schedules = schedules
         return self
 
-    def transform(self, X: Matrix) -> np.ndarray:
-        """The documents' coordinates in the subspace, of shape (n_samples, n_components)."""
-        check_is_fitted(self, "components_")
-        X = validate_data(self, X, accept_sparse=["csr", "csc"], dtype=_FLOATS, reset=False)
-        return X @ self.components_.T
-
-    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
-        """Coordinates back as words. After ``transform`` this gives PPᵀx, which is dense."""
-        check_is_fitted(self, "components_")
-        return check_array(X, dtype=_FLOATS) @ self.components_
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
     def _validate(self, X: Matrix, sample_domain: ArrayLike | None) -> tuple[Matrix, Domains]:
         check_whole_number("n_init", self.n_init)
-        if not _is_auto(self.max_iter):
+        if not is_auto(self.max_iter):
             check_whole_number("max_iter", self.max_iter, minimum=0)
-        self._optimizer(self.step_size, 1 if _is_auto(self.batch_size) else self.batch_size)
-        X = check_array(
-            X, "csr", dtype=_FLOATS, ensure_min_samples=2, estimator=self, input_name="X"
-        )
-        if sample_domain is not None:
-            return X, split_domains(sample_domain, X.shape[0])
-        warnings.warn(
-            "No sample_domain was given, so there is nothing to adapt to: fitting without the MMD "
-            "term. Pass 0 for each source row and -1 for each target row.",
-            stacklevel=3,
-        )
-        return X, [np.arange(X.shape[0])]
+        self._optimizer(self.step_size, 1 if is_auto(self.batch_size) else self.batch_size)
+        return self._documents(X, sample_domain)
 
     def _prepare(self, X: Matrix, domains: Domains) -> tuple[int, np.ndarray | None, float]:
         """The number of components, the start (None for a random one) and the bandwidth."""
@@ -220,10 +177,10 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if not isinstance(self.init, str):
             start = check_array(self.init, dtype=X.dtype, input_name="init")
             start = start.T if start.shape[1] == n_features else start
-            size = start.shape[1] if _is_auto(size) else size
+            size = start.shape[1] if is_auto(size) else size
         elif self.init not in ("svd", "random"):
             raise ValueError(f"init must be 'svd', 'random' or a matrix, not {self.init!r}.")
-        size = min(_COMPONENTS, n_features) if _is_auto(size) else size
+        size = min(_COMPONENTS, n_features) if is_auto(size) else size
         check_settings(size, n_features, self.variance_weight, self.bandwidth)
         assert not isinstance(size, str)
         if start is not None:
@@ -243,9 +200,9 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """One run: its cost, components, steps and history."""
         problem = self._problem(X, domains, size, bandwidth)
         batch_size = self._batch_size(domains)
-        is_near = self._starts_at_svd() and _is_auto(self.step_size)
+        is_near = self._starts_at_svd() and is_auto(self.step_size)
         steps, schedule = self.max_iter, self.step_size
-        if _is_auto(steps):
+        if is_auto(steps):
             # The larger λ is, the nearer the SVD lies to the optimum.
             steps = math.ceil(_STEPS / max(self.variance_weight, 1) ** 2) if is_near else _STEPS
         if start is None:
@@ -267,13 +224,13 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return isinstance(self.init, str) and self.init == "svd"
 
     def _batch_size(self, domains: Domains) -> Any:
-        if _is_auto(self.batch_size):
+        if is_auto(self.batch_size):
             return min(_BATCH_SIZE, max(map(len, domains)) // 2)
         return self.batch_size
 
-    def _problem(self, X: Matrix, domains: Domains, size: int, bandwidth: float) -> PaperProblem:
+    def _problem(self, X: Matrix, domains: Domains, size: int, bandwidth: float) -> GroupProblem:
         settings: dict[str, Any] = {"variance_weight": self.variance_weight, "bandwidth": bandwidth}
-        return PaperProblem(X, domains, size, manifold=self._manifold, **settings)
+        return GroupProblem(X, paper_terms(domains), size, manifold=self._manifold, **settings)
 
     def _optimizer(self, step_size: Any, batch_size: Any, **options: Any) -> Any:
         if isinstance(step_size, str):
@@ -283,12 +240,12 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                     f"step, not {step_size!r}."
                 )
             step_size = "auto"
-        kind = AdaptiveSGD if _is_auto(self.step_size) else StochasticGradientDescent
+        kind = AdaptiveSGD if is_auto(self.step_size) else StochasticGradientDescent
         return kind(step_size, retraction=self.retraction, batch_size=batch_size, **options)
 
     def _run(
         self,
-        problem: PaperProblem,
+        problem: GroupProblem,
         start: Any,
         step_size: Any,
         batch_size: int,
@@ -299,15 +256,13 @@ class StiefelProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """A run that is given no time only draws its start and chooses its schedule."""
         verbosity = 2 if self.verbose and steps and max_time else 0
         options = {"max_iterations": steps, "max_time": max_time, "verbosity": verbosity}
-        optimizer = self._optimizer(step_size, batch_size, seed=seed, **options)
-        result = optimizer.run(problem, initial_point=start)
-        if result.stop_reason is StopReason.INTERRUPTED:
-            raise KeyboardInterrupt
-        return result
+        return descend(self._optimizer(step_size, batch_size, seed=seed, **options), problem, start)
 
 
-def _is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
+def _narrowed(X: Matrix, size: int, start: np.ndarray | None) -> tuple[UsedColumns, Matrix, Any]:
+    """The columns in use, and the documents and the start on those."""
+    columns = UsedColumns(X, size, start)
+    return columns, columns.narrow(X), None if start is None else columns.narrow(start.T).T
 
 
 def _check_start(start: np.ndarray, n_features: int, size: int) -> None:

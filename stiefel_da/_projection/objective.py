@@ -1,40 +1,35 @@
-"""The cost of Pölitz, Duivesteijn and Morik (2016), as a Pymanopt problem."""
+"""The cost of Pölitz, Duivesteijn and Morik (2016), and the same told about classes."""
 
 import math
-from collections.abc import Callable, Sequence
-from numbers import Real
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from pymanopt.manifolds import Stiefel
 from pymanopt.manifolds.manifold import Manifold
 
-from pymanopt_stochastic import ProjectionProblem, Stratified
-from stiefel_da._core.domains import Matrix, at_most, stack_domains
-from stiefel_da._core.mmd import (
-    MEDIAN_SAMPLE,
-    all_pairs_mmd,
-    all_pairs_mmd_gradient,
-    check_bandwidth,
-    median_distance,
-)
-from stiefel_da._core.validation import check_whole_number
-from stiefel_da._projection.subspace import leading_subspace
+from pymanopt_stochastic import ProjectionProblem, StochasticResult, StopReason, Stratified
+from stiefel_da._core.domains import Matrix, at_most
+from stiefel_da._core.mmd import kernel_sum, kernel_sum_gradient
+from stiefel_da._projection.terms import Terms
 
 ALL_PAIRS_SAMPLE = 3000
 
 
-class PaperProblem(ProjectionProblem):
-    """:class:`AdaptationProblem` on rows of one matrix, which is neither checked nor copied.
+class GroupProblem(ProjectionProblem):
+    """`AdaptationProblem` on groups of rows of one matrix, which is neither checked nor copied.
 
-    ``domains`` holds the source's row indices and the target's. Given one set of rows alone, the
-    cost has no MMD term.
+    A sample is two documents of each group g, projected to a_g and b_g. Its cost is ::
+
+        Σ coefficients[g, h] k(a_g, b_h) - 2λ Σ weights[g] (|a_g|² + |b_g|²)
+
+    Where the groups are the two domains, that is the paper's cost.
     """
 
     def __init__(
         self,
         documents: Matrix,
-        domains: Sequence[np.ndarray],
+        terms: Terms,
         n_components: int,
         *,
         variance_weight: float,
@@ -42,34 +37,40 @@ class PaperProblem(ProjectionProblem):
         manifold: Callable[[int, int], Manifold] = Stiefel,
     ) -> None:
         self.variance_weight, self.bandwidth = variance_weight, bandwidth
-        self._has_mmd = len(domains) == 2
+        self._coefficients, self._pair_weights = terms.coefficients, terms.weights.repeat(2)
         # Another seed than the SVD's, so that a large corpus judges a fit on unseen documents.
-        samples = [at_most(ALL_PAIRS_SAMPLE, rows, seed=1) for rows in domains]
+        samples = [
+            at_most(max(math.ceil(ALL_PAIRS_SAMPLE * share), 2), rows, seed=1)
+            for rows, share in zip(terms.groups, terms.shares, strict=True)
+        ]
         self.sample = documents[np.concatenate(samples)]
-        self._n_source = len(samples[0])
-        self._shares = np.concatenate(
-            [np.full(len(rows), 1 / len(rows) / len(samples)) for rows in samples]
-        )
+        self._sizes = [len(rows) for rows in samples]
+        self._row_weights = np.repeat(terms.weights / self._sizes, self._sizes)
         super().__init__(
             manifold(documents.shape[1], n_components),
             self.loss,
-            Stratified(documents, domains, rows_per_sample=2),
+            Stratified(documents, terms.groups, rows_per_sample=2),
             loss_gradient=self.loss_gradient,
         )
 
     def loss(self, projected: np.ndarray) -> float:
-        """The mean cost of a batch: its source pairs, then as many target pairs, projected."""
-        h = sum(np.mean(kernel) for _, _, _, kernel in self._pairs(projected))
-        return h - 4 * self.variance_weight * np.sum(projected**2) / len(projected)
+        """The mean cost of a projected batch, which holds as many pairs of each group in turn."""
+        samples = self._samples(projected)
+        variance = np.einsum("sri,sri->r", samples, samples) @ self._pair_weights / len(samples)
+        return float(self._kernel(samples).sum() - 2 * self.variance_weight * variance)
 
     def loss_gradient(self, projected: np.ndarray) -> np.ndarray:
-        """Its derivative, from ``∂k(a, b)/∂a = -k(a, b) (a - b) / σ² = -∂k(a, b)/∂b``."""
-        gradient = -8 * self.variance_weight / len(projected) * projected
-        for a, b, difference, kernel in self._pairs(projected):
-            pull = (kernel / (len(kernel) * self.bandwidth**2))[:, None] * difference
-            gradient[a] -= pull
-            gradient[b] += pull
-        return gradient
+        """Its derivative, from ``∂k(a, b)/∂a = k(a, b) (b - a) / σ²``."""
+        samples = self._samples(projected)
+        count, width, _ = samples.shape
+        # Each row's derivative is a mix of its sample's rows, by the kernel's Laplacian.
+        mix = np.zeros((count, width, width), samples.dtype)
+        mix[:, ::2, 1::2] = self._kernel(samples) / self.bandwidth**2
+        mix += mix.swapaxes(1, 2)
+        diagonal = mix.sum(axis=2) + 4 * self.variance_weight / count * self._pair_weights
+        mix.reshape(count, -1)[:, :: width + 1] = -diagonal
+        slope = (mix @ samples).reshape(count, width // 2, -1)
+        return slope.swapaxes(0, 1).reshape(projected.shape)
 
     @property
     def cost(self) -> Callable[[np.ndarray], float]:
@@ -85,103 +86,50 @@ class PaperProblem(ProjectionProblem):
 
     def signal_share(self, point: np.ndarray, batch_size: int) -> float:
         """How much of a batch's gradient is not noise: from near 0 at the optimum, up to 1."""
-        rng, every = np.random.default_rng(0), np.arange(self.sample.shape[0])
-        parts = np.split(every, [self._n_source]) if self._has_mmd else [every]
+        rng = np.random.default_rng(0)
+        parts = np.split(np.arange(self.sample.shape[0]), np.cumsum(self._sizes)[:-1])
         rows = np.concatenate([rng.choice(part, 2 * batch_size) for part in parts])
         whole = np.linalg.norm(self.riemannian_gradient(point))
         noisy = np.linalg.norm(self.batch_gradient(point, self.sample[rows]))
         return float(np.clip(4 * whole / noisy, 1e-6, 1)) if noisy else 1.0
 
-    def _mmd_slope(self, projected: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
-        """The all-pairs MMD's derivative by the projected sample Y, `L(Y) Y`, or `L(Y) columns`."""
-        return all_pairs_mmd_gradient(projected, self._n_source, self.bandwidth, columns)
+    def _samples(self, projected: np.ndarray) -> np.ndarray:
+        """A batch by sample. Each sample's rows are a and b of the first group, and so on."""
+        n_groups, size = len(self._sizes), projected.shape[1]
+        by_sample = projected.reshape(n_groups, -1, 2 * size).swapaxes(0, 1)
+        return by_sample.reshape(-1, 2 * n_groups, size)
 
-    def _pairs(self, projected: np.ndarray) -> list[tuple[slice, slice, np.ndarray, np.ndarray]]:
-        """For each of h's four terms: the rows a and b, ``a - b``, and ``±k(a, b)``."""
-        if not self._has_mmd:
-            return []
-        half = len(projected) // 2
-        x1, x2 = slice(0, half, 2), slice(1, half, 2)
-        y1, y2 = slice(half, None, 2), slice(half + 1, None, 2)
-        pairs = []
-        for sign, a, b in ((1, x1, x2), (1, y1, y2), (-1, x1, y2), (-1, x2, y1)):
-            difference = projected[a] - projected[b]
-            squared = np.einsum("ij,ij->i", difference, difference)
-            pairs.append((a, b, difference, sign * np.exp(squared / (-2 * self.bandwidth**2))))
-        return pairs
+    def _kernel(self, samples: np.ndarray) -> np.ndarray:
+        """``coefficients[g, h] k(a_g, b_h)`` for each sample, over the number of samples."""
+        # Distances are found from inner products, in which a common offset would cost digits.
+        near = samples - samples[0, 0]
+        halves = np.einsum("sri,sri->sr", near, near) / 2
+        exponents = near[:, ::2] @ near[:, 1::2].swapaxes(1, 2)
+        exponents -= halves[:, ::2, None] + halves[:, None, 1::2]
+        kernel = np.exp(np.minimum(exponents, 0) / self.bandwidth**2)
+        return kernel * (self._coefficients / len(samples))
+
+    def _kernel_slope(self, projected: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """The kernel sum's derivative by the projected sample Y, `L(Y) Y`, or `L(Y) columns`."""
+        return kernel_sum_gradient(
+            projected, self._sizes, self._coefficients, self.bandwidth, columns
+        )
 
     def _all_pairs_cost(self, point: np.ndarray) -> float:
         projected = np.asarray(self.sample @ point, dtype=float)
-        variance = self._shares @ np.sum(projected**2, axis=1)
-        h = all_pairs_mmd(projected, self._n_source, self.bandwidth) if self._has_mmd else 0.0
-        return float(h - 4 * self.variance_weight * variance)
+        variance = self._row_weights @ np.sum(projected**2, axis=1)
+        kernels = kernel_sum(projected, self._sizes, self._coefficients, self.bandwidth)
+        return float(kernels - 4 * self.variance_weight * variance)
 
     def _all_pairs_gradient(self, point: np.ndarray) -> np.ndarray:
         projected = np.asarray(self.sample @ point, dtype=float)
-        slope = -8 * self.variance_weight * self._shares[:, None] * projected
-        if self._has_mmd:
-            slope += self._mmd_slope(projected)
-        return self.sample.T @ slope
+        slope = -8 * self.variance_weight * self._row_weights[:, None] * projected
+        return self.sample.T @ (slope + self._kernel_slope(projected))
 
 
-class AdaptationProblem(PaperProblem):
-    """Find the projection under which two domains look alike and keep most of their length.
-
-    The point P has shape (n_features, n_components), with PᵀP = I. One sample is two source
-    documents x₁, x₂ and two target documents y₁, y₂, so a batch of size m has 4m rows. With
-    ``x' = Pᵀx`` and ``k(a, b) = exp(-|a - b|² / (2σ²))``, its cost is ::
-
-        h - λ (|x₁'|² + |x₂'|² + |y₁'|² + |y₂'|²)
-        h = k(x₁', x₂') + k(y₁', y₂') - k(x₁', y₂') - k(x₂', y₁')
-
-    The mean of h is the squared MMD between the projected domains. ``problem.cost`` and its
-    gradient are the exact mean over all samples, the *all-pairs cost*. Of a domain with more than
-    3,000 documents they use a fixed 3,000; the batches use them all.
-
-    Args:
-        source: Dense or sparse, of shape (n_source, n_features).
-        target: Dense or sparse, of shape (n_target, n_features).
-        n_components: The dimension of the subspace.
-        variance_weight: λ, which multiplies the squared lengths and not the MMD. Raising it keeps
-            more of the documents and moves the answer toward a truncated SVD. Lowering it matches
-            the domains more closely, and near 0 does so by discarding everything.
-        bandwidth: σ, or ``"median"`` for the median distance between documents under the SVD
-            projection. It stays fixed, and ``problem.bandwidth`` holds the number.
-    """
-
-    def __init__(
-        self,
-        source: Matrix,
-        target: Matrix,
-        n_components: int,
-        *,
-        variance_weight: float = 5.0,
-        bandwidth: float | str = "median",
-    ) -> None:
-        documents, *domains = stack_domains(source, target)
-        check_settings(n_components, documents.shape[1], variance_weight, bandwidth)
-        if isinstance(bandwidth, str):
-            basis = leading_subspace(documents, domains, n_components)
-            bandwidth = median_bandwidth(documents, domains, basis)
-        super().__init__(
-            documents, domains, n_components, variance_weight=variance_weight, bandwidth=bandwidth
-        )
-
-
-def median_bandwidth(documents: Matrix, domains: Sequence[np.ndarray], basis: np.ndarray) -> float:
-    """The median distance between the documents, projected on a basis."""
-    return median_distance(documents[at_most(MEDIAN_SAMPLE, np.concatenate(domains))] @ basis)
-
-
-def check_settings(
-    n_components: Any, n_features: int, variance_weight: object, bandwidth: object
-) -> None:
-    check_whole_number("n_components", n_components)
-    if n_components > n_features:
-        raise ValueError(
-            f"n_components={n_components} is more than n_features={n_features}. "
-            f"Ask for at most {n_features}."
-        )
-    if not isinstance(variance_weight, Real) or not 0 <= float(variance_weight) < math.inf:
-        raise ValueError(f"variance_weight must be a number, 0 or more, not {variance_weight!r}.")
-    check_bandwidth(bandwidth)
+def descend(optimizer: Any, problem: GroupProblem, start: np.ndarray | None) -> StochasticResult:
+    """Run an optimizer. It would return on Ctrl-C, and a fit must not then pass as finished."""
+    result = optimizer.run(problem, initial_point=start)
+    if result.stop_reason is StopReason.INTERRUPTED:
+        raise KeyboardInterrupt
+    return result

@@ -5,12 +5,10 @@ Near the SVD M hardly depends on P. Its lowest eigenvectors, within the span of 
 gradient, then gain more than hundreds of stochastic steps, whose gradients are mostly noise there.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from stiefel_da._core.domains import Matrix
-from stiefel_da._projection.objective import PaperProblem
+from stiefel_da._core.domains import Domains, Matrix
+from stiefel_da._projection.objective import GroupProblem
 from stiefel_da._projection.subspace import weighted_sample
 
 #: The gradient's leading directions that are searched. Each needs a column of memory.
@@ -20,11 +18,11 @@ _ROUNDING = 1e-5
 
 
 def refine(
-    basis: np.ndarray, documents: Matrix, domains: Sequence[np.ndarray], problem: PaperProblem
+    basis: np.ndarray, documents: Matrix, domains: Domains, problem: GroupProblem
 ) -> np.ndarray:
     """A basis of lower cost, as a rule. `basis` is the documents' `leading_subspace`."""
     projected = np.asarray(problem.sample @ basis, dtype=float)
-    gradient = problem.sample.T @ problem._mmd_slope(projected)  # The variance has none here.
+    gradient = problem.sample.T @ problem._kernel_slope(projected)  # The variance has none here.
     inner = basis.T @ gradient
     squares, axes = np.linalg.eigh(gradient.T @ gradient - inner.T @ inner)
     is_real = squares > _ROUNDING * np.vdot(gradient, gradient)
@@ -35,7 +33,7 @@ def refine(
     paired = np.hstack([projected, problem.sample @ beyond])
     sample = weighted_sample(documents, domains)
     kept = np.hstack([sample @ basis, sample @ beyond])
-    matrix = paired.T @ problem._mmd_slope(projected, paired)
+    matrix = paired.T @ problem._kernel_slope(projected, paired)
     matrix -= 4 * problem.variance_weight * kept.T @ kept
     size = basis.shape[1]
     within, outside = np.split(np.linalg.eigh(matrix)[1][:, :size].astype(basis.dtype), [size])

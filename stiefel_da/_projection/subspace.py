@@ -1,19 +1,18 @@
 """The subspace that keeps most of the documents' length, and a standard basis for any subspace."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from stiefel_da._core.domains import Matrix, at_most
+from stiefel_da._core.domains import Domains, Matrix, at_most
+from stiefel_da._core.mmd import MEDIAN_SAMPLE, median_distance
 from stiefel_da._core.threads import one_thread
 
 SVD_SAMPLE = 20_000
 
 
-def leading_subspace(documents: Matrix, domains: Sequence[np.ndarray], size: int) -> np.ndarray:
+def leading_subspace(documents: Matrix, domains: Domains, size: int) -> np.ndarray:
     """A truncated SVD in which each domain has the same weight, as in the cost.
 
     Returns orthonormal columns, of shape (n_features, size). The work is bounded: it uses a fixed
@@ -30,24 +29,32 @@ def leading_subspace(documents: Matrix, domains: Sequence[np.ndarray], size: int
     return basis
 
 
-def weighted_sample(documents: Matrix, domains: Sequence[np.ndarray]) -> Matrix:
+def weighted_sample(documents: Matrix, domains: Domains) -> Matrix:
     """Rows whose Gram matrix is the sum of the domains' second moments."""
     samples = [at_most(SVD_SAMPLE // len(domains), rows) for rows in domains]
     weights = np.concatenate([np.full(len(rows), len(rows) ** -0.5) for rows in samples])
     return sparse.diags_array(weights) @ documents[np.concatenate(samples)]
 
 
+def median_bandwidth(documents: Matrix, domains: Domains, basis: np.ndarray) -> float:
+    """The median distance between the documents, projected on a basis."""
+    return median_distance(documents[at_most(MEDIAN_SAMPLE, np.concatenate(domains))] @ basis)
+
+
 def standard_basis(basis: np.ndarray, documents: Matrix) -> np.ndarray:
     """The rotation of a basis that orders its columns by the length that they keep.
 
-    The cost depends on the subspace alone, so only a convention gives a column meaning. The signs
-    make each column's largest entry positive.
+    The cost depends on the subspace alone, so only a convention gives a column meaning.
     """
     projected = np.asarray(documents @ basis, dtype=float)
     rotation = np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
-    rotated = basis @ rotation.astype(basis.dtype)
-    rotated *= np.where(rotated.max(axis=0) >= -rotated.min(axis=0), 1, -1).astype(basis.dtype)
-    return rotated
+    return signed(basis @ rotation.astype(basis.dtype))
+
+
+def signed(basis: np.ndarray) -> np.ndarray:
+    """Make each column's largest entry positive, in place."""
+    basis *= np.where(basis.max(axis=0) >= -basis.min(axis=0), 1, -1).astype(basis.dtype)
+    return basis
 
 
 def _right_singular_vectors(matrix: Matrix, size: int) -> np.ndarray:

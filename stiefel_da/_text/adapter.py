@@ -19,7 +19,7 @@ from stiefel_da._classifier.fit import Adaptation, Outcome
 from stiefel_da._classifier.training_set import TrainingSet
 from stiefel_da._core.atomic import write_whole
 from stiefel_da._core.threads import one_thread
-from stiefel_da._core.validation import check_whole_number, is_missing
+from stiefel_da._core.validation import check_whole_number, has_label, is_missing, read_labels
 from stiefel_da._core.wording import counted, listed
 from stiefel_da._explain.comparison import Comparison, compare
 from stiefel_da._explain.examples import Example, explain_document
@@ -256,10 +256,10 @@ def _all_labels(
         target_labels = [None] * len(target_texts)
     known = compress(_aligned(target_texts, target_labels=target_labels)[1], target_texts)
     labels = [*source_labels.tolist(), *known]
-    has_label = inputs.has_label(labels, np.unique(source_labels))
-    label_array(list(compress(labels, has_label)), "The source with target_labels")
+    is_label = has_label(labels, np.unique(source_labels))
+    label_array(list(compress(labels, is_label)), "The source with target_labels")
     source, target = np.split(np.arange(len(labels)), [len(source_labels)])
-    return inputs.read_labels(labels, source, target, len(labels))
+    return read_labels(labels, source, target, len(labels))
 
 
 def _concluded(teaching: Teaching, outcome: Outcome, n_target: int) -> Teaching:

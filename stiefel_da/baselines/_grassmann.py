@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from pymanopt.manifolds import Grassmann
 from sklearn.utils import Tags
 
-from stiefel_da._core.domains import Matrix
-from stiefel_da._projection.estimator import Domains, StiefelProjection
+from stiefel_da._core.domains import Domains, Matrix
+from stiefel_da._projection.estimator import StiefelProjection
 from stiefel_da.baselines._base import check_memory, resolve_components
 
 
