@@ -26,6 +26,8 @@ _DOWNWARD = 0.03
 _ROUNDING = 10
 #: A long step is wanted to this share of its length, since the Hessian changes along it.
 _DIGITS = 1e-4
+#: A solve that has reached rounding may take as many products again, and this many more.
+_TIGHTENING = 10
 
 
 class Search(NamedTuple):
@@ -106,6 +108,7 @@ def newton_step(
 
     floors = cache(lambda: _ROUNDING * sizes(noise(), solver.precondition(noise())))
     best, least = np.zeros(space.size), math.inf
+    rounded, last_count = None, math.inf
     for count, iterate in enumerate(solver.solve(-gradient, budget)):
         step, residual, correction, _ = iterate
         rest = space.distance(states, correction)
@@ -114,8 +117,13 @@ def newton_step(
         if rest * gain <= max(goal, _DIGITS * space.distance(states, step)):
             return Newton(step, rest * gain)
         # Measuring the noise takes two passes, which a quick solve does without.
-        if (count > 2 or gain == math.inf) and is_rounding(residual, correction):
+        if not rounded and (count > 2 or gain == math.inf) and is_rounding(residual, correction):
             error = rest * (gain if gain < math.inf else _FLAT_GAIN)
-            return Newton(step, error, is_rounding=is_rounding(gradient, step))
+            rounded = Newton(step, error, is_rounding=is_rounding(gradient, step))
+            # Where only the bound on the error keeps a short step from a verdict, tighten it.
+            is_short = gain < math.inf and space.distance(states, step) <= goal
+            last_count = 2 * count + _TIGHTENING if is_short and not rounded.is_rounding else count
+        if count >= last_count:
+            break
     # The last steps of a solve that does not settle have run off along flat directions.
-    return Newton(best, math.inf, iterate.obstacle)
+    return rounded or Newton(best, math.inf, iterate.obstacle)

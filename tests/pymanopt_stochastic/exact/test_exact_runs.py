@@ -67,6 +67,15 @@ def test_a_seed_fixes_the_run_and_spares_the_global_generator(problem):
     assert np.array_equal(np.random.get_state()[1], before)
 
 
+@pytest.fixture
+def ctrl_c_interrupts():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_interrupts")
 @pytest.mark.parametrize("calls", [3, 30, 64, 66, 75, 90])
 def test_ctrl_c_returns_the_best_point_so_far(digits, orthonormal, calls):
     seen, start = [], orthonormal(64, 5)

@@ -83,6 +83,20 @@ def test_a_positive_entry_that_has_sunk_to_zero_and_belongs_above(plain):
     assert result.point == pytest.approx(1, abs=1e-7)
 
 
+def test_an_answer_just_short_of_the_rounding_limit_gets_its_verdict(plain, orthonormal):
+    """At this condition, a residual at the rounding level bounds the error near the tolerance."""
+    for _ in range(20):
+        root = np.geomspace(1e-4, 1, 20)[:, None] * orthonormal(20, 20)
+        problem = plain(
+            Euclidean(20),
+            lambda x, root=root: np.sum((root @ (x - 1)) ** 2),
+            euclidean_gradient=lambda x, root=root: 2 * root.T @ (root @ (x - 1)),
+        )
+        result = run(problem)
+        assert result.converged
+        assert np.linalg.norm(result.point - 1) / np.sqrt(20) < 1e-8
+
+
 @pytest.mark.parametrize("condition", [1e4, 1e6, 1e8, 1e10, 1e12])
 @pytest.mark.parametrize("is_turned", [False, True])
 @pytest.mark.parametrize("spectrum", ["spread", "one weak direction"])
