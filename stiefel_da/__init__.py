@@ -7,6 +7,7 @@ __version__: str
 
 __all__ = [
     "AdaptationProblem",
+    "Axis",
     "ClassAwareProjection",
     "Comparison",
     "Example",
@@ -17,6 +18,7 @@ __all__ = [
     "Score",
     "StiefelClassifier",
     "StiefelProjection",
+    "Subspace",
     "Teaching",
     "TextAdapter",
     "Word",
@@ -30,7 +32,8 @@ __all__ = [
 # A name is imported on first use, so that `stiefel-da --help` does not wait for scikit-learn.
 _MODULES = {
     "AdaptationProblem": "_projection.problem",
-    "ClassAwareProjection": "_projection.class_aware",
+    "Axis": "_explain.subspace",
+    "ClassAwareProjection": "_class_aware.estimator",
     "Comparison": "_explain.comparison",
     "Example": "_explain.examples",
     "Explanation": "_explain.explanation",
@@ -40,6 +43,7 @@ _MODULES = {
     "Score": "_explain.score",
     "StiefelClassifier": "_classifier.estimator",
     "StiefelProjection": "_projection.estimator",
+    "Subspace": "_explain.subspace",
     "Teaching": "_explain.teaching",
     "TextAdapter": "_text.adapter",
     "Word": "_explain.explanation",
@@ -51,6 +55,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:  # The same names, for type checkers and the API reference.
+    from stiefel_da._class_aware.estimator import ClassAwareProjection
     from stiefel_da._classifier.estimator import StiefelClassifier
     from stiefel_da._core.mmd import mmd
     from stiefel_da._explain.comparison import Comparison
@@ -62,8 +67,8 @@ if TYPE_CHECKING:  # The same names, for type checkers and the API reference.
     from stiefel_da._explain.report.render import write_report
     from stiefel_da._explain.rotation import Rotation
     from stiefel_da._explain.score import Score
+    from stiefel_da._explain.subspace import Axis, Subspace
     from stiefel_da._explain.teaching import Teaching
-    from stiefel_da._projection.class_aware import ClassAwareProjection
     from stiefel_da._projection.estimator import StiefelProjection
     from stiefel_da._projection.problem import AdaptationProblem
     from stiefel_da._text.adapter import TextAdapter

@@ -9,8 +9,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # A part may import only those on its right. Parts that share a place do not import each other.
 LAYERS = {
-    "stiefel_da": "__main__ > _cli > _files > _text > _explain > _words > _classifier"
-    " > baselines datasets > _projection > _core",
+    "stiefel_da": "__main__ > _cli > _files > _text > _explain > _words > _class_aware"
+    " > _classifier > baselines datasets > _projection > _core",
     "pymanopt_stochastic": "torch > _exact > _optimizers > _run > _sparse > _schedules > _problems"
     " > _manifolds > _checks",
 }

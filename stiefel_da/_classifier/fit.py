@@ -3,14 +3,15 @@
 1. Score the target: by a teacher, or else by its topics, or else by self-training.
 2. Set the offsets, by the given balance or else by the shares that the unadapted model predicts.
 3. Correct those scores by the target's labels, if it has any.
-4. Fit one word model to them, and keep it unless the evidence favours the unadapted one.
+4. Fit one word model to them, and keep it unless the evidence favours the unadapted one. With a
+   `SubspaceLearner`, those labels feed the class-aware cost, and the model lies in its subspace.
 
 Where the word model is the weaker even on the source, logistic regression stands in for all four.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -26,6 +27,10 @@ from stiefel_da._classifier.unadapted import NEVER, fit_unadapted
 from stiefel_da._classifier.word_model import fit_words, held_out_scores
 from stiefel_da._core.folds import deal_folds
 from stiefel_da._core.linear import Linear
+
+if TYPE_CHECKING:  # They load the solver.
+    from stiefel_da._classifier.subspace_model import SubspaceLearner
+    from stiefel_da._projection.class_subspace import ClassSubspace
 
 N_ROUNDS = 5
 #: The expected class shares count as this many labels.
@@ -52,6 +57,8 @@ class Outcome:
     teacher_left_out: bool = False
     #: How often a word model that did not train on a document gives it the class it was taught.
     agreement: float | None = None
+    #: The subspace that `model` lies in, if it was learned in one.
+    subspace: "ClassSubspace | None" = None
 
     @property
     def messages(self) -> list[str]:
@@ -73,6 +80,7 @@ class Adaptation:
         class_weight: A weight for each class, or `"balanced"`.
         n_rounds: The rounds of self-training.
         basis: The subspace in which to look for topics. By default it is found if needed.
+        learner: Fits the final model in a subspace. Without it, the word model is final.
     """
 
     data: TrainingSet
@@ -82,6 +90,7 @@ class Adaptation:
     class_weight: np.ndarray | str
     n_rounds: int = N_ROUNDS
     basis: np.ndarray | None = None
+    learner: "SubspaceLearner | None" = None
 
     def run(self, teacher: np.ndarray | None = None) -> Outcome:
         """Adapt, given any other model's probabilities of the source's classes for the target."""
@@ -164,14 +173,17 @@ class Adaptation:
 
     def _finish(self, logits: np.ndarray, scores: np.ndarray | None, strategy: str) -> Outcome:
         """Fit one word model to the logits. It is calibrated on `scores`, by default its own."""
-        data = self.data
-        words = fit_words(data, self._votes(logits, strategy))
-        if scores is None:
+        data, votes, learner = self.data, self._votes(logits, strategy), self.learner
+        words, subspace = learner.fit(votes) if learner else (fit_words(data, votes), None)
+        if scores is None or subspace:  # Held-out scores are the word model's.
             scores = words.scores(data.documents[data.target]).astype(float)
         slope, offsets = fit_platt(scores, softmax(logits, axis=1))
         model = Linear(slope * words.weights.astype(float), slope * words.offsets + offsets)
+        outcome = self._outcome(model, logits, strategy)
+        if subspace:
+            return replace(outcome, subspace=subspace)
         agreement = np.mean((slope * scores + offsets).argmax(axis=1) == logits.argmax(axis=1))
-        return replace(self._outcome(model, logits, strategy), agreement=float(agreement))
+        return replace(outcome, agreement=float(agreement))
 
     def _outcome(self, model: Linear, logits: np.ndarray, strategy: str) -> Outcome:
         """Add the balance, by default that of the target's `logits`, and the class weights."""
@@ -203,9 +215,8 @@ class Adaptation:
             adapted[held] = model.probabilities(documents[held])
         trial = HeldOut(labels, adapted, outcome.unadapted.probabilities(documents))
         if fallback.is_outscored(trial, self._class_weights(outcome.prior)):
-            outcome = replace(
-                outcome, model=outcome.unadapted, strategy="none", fallback=Fallback.OUTSCORED
-            )
+            outcome = replace(outcome, model=outcome.unadapted, subspace=None)
+            outcome = replace(outcome, strategy="none", fallback=Fallback.OUTSCORED)
         return replace(outcome, held_out=trial)
 
     def _guess(self, scores: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
 
     progress("[1/3] Adapting to the target")
     adapter = TextAdapter(
+        method=given.method,
         teacher=given.teacher,
         target_prior=inputs.target_prior,
         class_weight="balanced" if given.balanced else None,

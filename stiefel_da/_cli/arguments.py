@@ -33,8 +33,9 @@ rows, and measures itself. A label column in the TARGET is only scored.
 """
 
 _DEMO = """\
-Adapt from reviews of hotels to reviews of headphones, offline. The reviews are
-synthetic and model-labelled. They are written into DIR too, as sample inputs.
+Adapt from reviews of hotels to reviews of headphones, offline, by the
+projection method. The reviews are synthetic and model-labelled. They are
+written into DIR too, as sample inputs.
 """
 
 
@@ -100,6 +101,13 @@ def build_parser() -> argparse.ArgumentParser:
         type=_share,
         metavar="NAME=SHARE",
         help="a class's share of the target, if you know it, as in spam=0.1 or spam=10%%",
+    )
+    adapt.add_argument(
+        "--method",
+        choices=["words", "projection"],
+        default="words",
+        help="words weighs each word; projection classifies in a subspace that is learned on the "
+        "Stiefel manifold, and the report shows it (default: %(default)s)",
     )
     adapt.add_argument(
         "--balanced",

@@ -22,6 +22,12 @@ def findings(found: Explanation, checks: list[Check]) -> list[str]:
     lines += [f"Guard: {note}" for note in found.safeguards]
     if found.is_adapted:
         lines.append(f"Adapting changed {found.n_changed:,} of {found.n_target:,} predictions.")
+    if subspace := found.subspace:
+        lines.append(
+            f"The model predicts in a subspace of {counted(subspace.n_components, 'dimension')}. "
+            f"The fields' distance (MMD squared) is {subspace.mmd_after:.4f} there, and "
+            f"{subspace.mmd_before:.4f} in an unadapted one."
+        )
     if found.distances and len(found.distances.by_source) > 1:
         lines.append(f"The closest source is {next(iter(found.distances.by_source))}.")
     if words := [flip.word for flip in found.flipped_words]:

@@ -8,6 +8,7 @@ from stiefel_da._explain.examples import Example
 from stiefel_da._explain.flips import Flip
 from stiefel_da._explain.rotation import FUNCTION_WORDS, Rotation
 from stiefel_da._explain.spelling import fragments
+from stiefel_da._explain.subspace import Subspace
 from stiefel_da._explain.teaching import Teaching
 from stiefel_da._words.tokens import is_word, pairs, tokens
 
@@ -121,6 +122,9 @@ class Explanation:
             model of format version 1.
         n_labelled: How many target documents had a label that was learned from.
         comparison: Both models' cross-validated scores on those, if there were any.
+        method: "words" or "projection", as `TextAdapter` was asked.
+        subspace: The one that the model predicts in. None with the words method, and where a
+            safeguard chose logistic regression.
     """
 
     n_source: int
@@ -142,6 +146,8 @@ class Explanation:
     balance_from: Literal["given", "labels", "guess"] | None = None
     n_labelled: int = 0
     comparison: Comparison | None = None
+    method: str = "words"
+    subspace: Subspace | None = field(repr=False, default=None)
 
     def word(self, word: str) -> Word:
         """Look up any word, in any case. One that neither domain uses has counts of zero."""

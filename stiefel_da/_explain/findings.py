@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import compress, islice
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +14,15 @@ from stiefel_da._explain.explanation import Distances, Explanation, WeightChange
 from stiefel_da._explain.flips import Domain, find_flips
 from stiefel_da._explain.rotation import MIN_WORDS, Rotation, capped, measured_rows, soft_rotation
 from stiefel_da._explain.spelling import reads_whole
+from stiefel_da._explain.subspace import describe_subspace
 from stiefel_da._explain.teaching import Teaching
 from stiefel_da._words.corpus import Corpus
 from stiefel_da._words.tokens import is_word
 from stiefel_da._words.vocabulary import tf_idf
 from stiefel_da._words.word_model import Linear, WordModel
+
+if TYPE_CHECKING:
+    from stiefel_da._projection.class_subspace import ClassSubspace
 
 _LISTED = 30
 _CANDIDATES = 300
@@ -48,6 +52,8 @@ class FitRecord:
     balance_from: Literal["given", "labels", "guess"]
     #: Cross-validated on the target's labels.
     comparison: Comparison | None
+    method: str
+    subspace: "ClassSubspace | None"
 
 
 def explain(model: WordModel, record: FitRecord) -> Explanation:
@@ -93,6 +99,8 @@ def explain(model: WordModel, record: FitRecord) -> Explanation:
         balance_from=record.balance_from,
         n_labelled=int(np.sum(record.target_labels >= 0)),
         comparison=record.comparison,
+        method=record.method,
+        subspace=record.subspace and describe_subspace(record.subspace, model, source, target),
     )
 
 

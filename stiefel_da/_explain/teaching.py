@@ -13,7 +13,8 @@ class Teaching:
         word_accuracy: The same for plain words.
         used: Whether it did better by more than one standard error, and so was learned from.
         agreement: How often the word model agrees with the teacher on target documents that it
-            did not train on, by cross-validation. None if the teacher was left out.
+            did not train on, by cross-validation. None if the teacher was left out, and with the
+            projection method.
         n_held_out: The number of those documents.
         overruled: Whether it did better, but the guard against harm kept the unadapted model all
             the same.

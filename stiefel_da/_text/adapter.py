@@ -43,6 +43,10 @@ class TextAdapter(BaseEstimator):
     `StiefelClassifier` adapts on those.
 
     Args:
+        method: Both methods label the target by self-training. `"words"` then fits a weight for
+            each word, and uses no manifold. `"projection"` gives those labels to the class-aware
+            cost of `AdaptationProblem`, and fits a linear classifier in the subspace that minimises
+            it. That is still linear in words, and `explain().subspace` describes it.
         teacher: A sentence-transformers model, or any function from a list of texts to an array of
             vectors. If it beats words on the source, it labels the target for the word model to
             learn from. Only `fit` uses it.
@@ -73,11 +77,13 @@ class TextAdapter(BaseEstimator):
     def __init__(
         self,
         *,
+        method: str = "words",
         teacher: Any = None,
         target_prior: Any = None,
         class_weight: Any = None,
         random_state: int | None = None,
     ) -> None:
+        self.method = method
         self.teacher = teacher
         self.target_prior = target_prior
         self.class_weight = class_weight
@@ -104,6 +110,8 @@ class TextAdapter(BaseEstimator):
                 should be a random sample, such as `suggest` draws. `explain().comparison` then
                 holds the cross-validated score.
         """
+        if self.method not in ("words", "projection"):
+            raise ValueError(f"method must be 'words' or 'projection', not {self.method!r}.")
         source, source_labels, names = _usable_source(source_texts, source_labels, source_names)
         all_targets = as_texts(target_texts, "target_texts")
         target = [text for text in all_targets if text]
@@ -123,6 +131,10 @@ class TextAdapter(BaseEstimator):
         with one_thread():
             unadapted = fit_source_alone(rows, vocabulary.idf, labels[data.source], len(classes))
             adaptation = Adaptation(data, unadapted, self._generator(), prior, class_weight)
+            if self.method == "projection":
+                from stiefel_da._classifier.subspace_model import SubspaceLearner  # The solver.
+
+                adaptation = replace(adaptation, learner=SubspaceLearner(data, adaptation.rng))
             outcome = adaptation.run(probabilities)
 
         record = FitRecord(
@@ -140,6 +152,8 @@ class TextAdapter(BaseEstimator):
             is_adapted=outcome.fallback is None,
             balance_from=outcome.balance_from,
             comparison=outcome.held_out and compare(classes, *outcome.held_out),
+            method=self.method,
+            subspace=outcome.subspace,
         )
         self._model = WordModel(vocabulary, classes, outcome.model, outcome.unadapted)
         self._record, self._explanation = record, None
@@ -230,7 +244,7 @@ class TextAdapter(BaseEstimator):
                 model, explanation = model_file.read(file, os.fspath(path))
         else:
             model, explanation = model_file.read(path, "The file")
-        adapter = cls()
+        adapter = cls(method=explanation.method)
         adapter._model, adapter._record, adapter._explanation = model, None, explanation
         adapter.classes_, adapter.teaching_ = model.classes, explanation.teaching
         return adapter

@@ -11,12 +11,14 @@ from stiefel_da._explain.comparison import Comparison, Verdict
 from stiefel_da._explain.explanation import Distances, Explanation, WeightChange, Word
 from stiefel_da._explain.flips import Flip, Lean
 from stiefel_da._explain.score import Score
+from stiefel_da._explain.subspace import Axis, Subspace
 from stiefel_da._explain.teaching import Teaching
 from stiefel_da._words.vocabulary import Vocabulary
 from stiefel_da._words.word_model import Linear, WordModel
 
 FORMAT_VERSION = 2
 _NOT_SAVED = "examples", "rotation"  # They hold documents.
+_OF_PROJECTION = "method", "subspace"  # In an array of their own, which earlier releases pass over.
 
 
 def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
@@ -36,6 +38,8 @@ def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
             for flip in explanation.flipped_words
         ],
     }
+    method, subspace = map(findings.pop, _OF_PROJECTION)
+    projection: dict[str, Any] = {"subspace": _json_array(subspace)} if method != "words" else {}
     out = io.BytesIO()
     np.savez_compressed(
         out,
@@ -48,6 +52,7 @@ def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
         unadapted_weights=model.unadapted.weights,
         unadapted_offsets=model.unadapted.offsets,
         findings=_json_array(findings),
+        **projection,
     )
     return out.getvalue()
 
@@ -61,6 +66,8 @@ def read(file: BinaryIO, name: str) -> tuple[WordModel, Explanation]:
                 model, findings = _read_model(arrays), _json(arrays["findings"])
                 if version == 1:
                     findings = _from_version_1(findings, model)
+                if "subspace" in arrays:
+                    findings |= _read_projection(_json(arrays["subspace"]))
                 return model, _read_findings(findings, model.classes.tolist())
     except Exception as error:  # Damage surfaces from zip, zlib, NumPy or JSON alike.
         raise _damaged(name) from error
@@ -128,6 +135,12 @@ def _read_findings(findings: dict[str, Any], classes: list[Any]) -> Explanation:
         "comparison": findings["comparison"] and _read_comparison(findings["comparison"]),
     }
     return Explanation(**findings | rebuilt)
+
+
+def _read_projection(saved: dict[str, Any] | None) -> dict[str, Any]:
+    if saved:
+        saved["axes"] = [Axis(**axis) for axis in saved["axes"]]
+    return {"method": "projection", "subspace": saved and Subspace(**saved)}
 
 
 def _read_comparison(saved: dict[str, Any]) -> Comparison:

@@ -1,5 +1,7 @@
-"""Arrange the confusion matrix and an example's words, which the templates draw."""
+"""Arrange what the templates draw: the confusion matrix, an example's words, and charts."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from stiefel_da._explain.examples import Example
 from stiefel_da._explain.score import Score
 
 _MAX_CLASSES = 10
+_COLOURS = 7  # As many as report.css has.
 _OPENING_CHARACTERS = 500
 _SHOWN_CHARACTERS = 10_000
 
@@ -36,3 +39,16 @@ def highlighted(example: Example) -> tuple[list[Any], list[Any], bool]:
             (opening if length < _OPENING_CHARACTERS else rest).append(piece)
         length += len(text)
     return opening, rest, length > _SHOWN_CHARACTERS
+
+
+def placed(values: Iterable[float], start: int, end: int) -> list[int]:
+    """Coordinates on a chart, with the least value at `start` and the greatest at `end`."""
+    numbers = np.fromiter(values, float)
+    shares = (numbers - numbers.min()) / (np.ptp(numbers) or 1.0)
+    return np.rint(start + shares * (end - start)).astype(int).tolist()
+
+
+def coloured(classes: Iterable[int]) -> dict[int, int]:
+    """A colour for each of the commonest classes, both by position."""
+    commonest = sorted(position for position, _ in Counter(classes).most_common(_COLOURS))
+    return {position: colour for colour, position in enumerate(commonest)}

@@ -14,7 +14,7 @@ from stiefel_da._explain.checks import checks
 from stiefel_da._explain.comparison import Comparison
 from stiefel_da._explain.examples import reasons
 from stiefel_da._explain.explanation import Explanation
-from stiefel_da._explain.report.layout import confusion, highlighted
+from stiefel_da._explain.report.layout import coloured, confusion, highlighted, placed
 from stiefel_da._explain.rotation import FUNCTION_WORDS
 from stiefel_da._explain.spelling import split_at
 
@@ -70,6 +70,8 @@ def render_report(
         reasons=reasons,
         split_at=split_at,
         confusion=confusion,
+        placed=placed,
+        coloured=coloured,
         wilson_interval=wilson_interval,
     )
     script = part("lookup.js")

@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 
 from stiefel_da._explain.paper_rotation import word_rotation
 from stiefel_da._explain.plots import plot_word_map, plot_word_pair
-from stiefel_da._projection.objective import AdaptationProblem
+from stiefel_da._projection.problem import AdaptationProblem
 
 WORDS = np.array([f"w{number}" for number in range(240)])
 

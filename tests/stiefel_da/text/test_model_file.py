@@ -101,6 +101,19 @@ def test_a_model_from_the_version_1_command_opens_whole(run, write_csv, tmp_path
     assert 'negative,0.5348,"money, not, the"' in done.out
 
 
+def test_a_model_from_the_version_2_release_opens_whole(tmp_path):
+    """Never regenerate these two files either. That release had no methods to choose from."""
+    expected = json.loads((FIXTURES / "model-v2.json").read_text(encoding="utf-8"))
+    model = TextAdapter.load(FIXTURES / "model-v2.npz")
+    np.testing.assert_allclose(model.predict_proba(expected["texts"]), expected["probabilities"])
+    found = model.explain()
+    assert (model.method, found.subspace) == ("words", None)
+    assert [flip.word for flip in found.flipped_words] == expected["flipped"]
+    assert str(found.comparison) == expected["comparison"]
+    write_report(found, tmp_path / "report.html")
+    assert expected["flipped"][0] in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_newer_version_says_to_upgrade(saved):
     rewrite(saved, format_version=3, weights=None)
     with pytest.raises(ValueError, match="version 3.*Upgrade"):

@@ -2,17 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import validate_data
 
+from stiefel_da._class_aware.pseudo_labels import guess_labels
 from stiefel_da._core.domains import Domains, Matrix
+from stiefel_da._core.threads import one_thread
 from stiefel_da._core.validation import check_whole_number, is_auto, read_labels
 from stiefel_da._projection.class_subspace import auto_size, fit_subspace
 from stiefel_da._projection.columns import UsedColumns
 from stiefel_da._projection.linear_limit import search_space
 from stiefel_da._projection.problem import check_components
-from stiefel_da._projection.pseudo_labels import guess_labels
 from stiefel_da._projection.transformer import SubspaceTransformer
 
 
@@ -30,7 +32,7 @@ class ClassAwareProjection(SubspaceTransformer):
             200 steps. With 0, the result is the solver's start.
         use_target_labels: Read `y` on the target's rows too, except where it is None, NaN, blank,
             or -1 if that is no class of the source. Those labels replace the guesses.
-        random_state: Fixes the batches.
+        random_state: Fixes the folds of self-training, and the solver's batches.
 
     Attributes:
         components_: Orthonormal rows, of shape (n_components, n_features), with those that lower
@@ -90,13 +92,14 @@ class ClassAwareProjection(SubspaceTransformer):
         size = auto_size(len(classes), n_features) if is_auto(size) else size
         check_components(size, n_features)
         steps: Any = None if is_auto(self.max_iter) else self.max_iter
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
         columns = UsedColumns(documents, size)
         documents = columns.narrow(documents)
         space = search_space(documents, domains, size, len(classes))
-        labels = guess_labels(documents @ space, domains, known, self.n_rounds)
-        found = fit_subspace(documents, domains, labels, space, size, seed, steps)
+        with one_thread():  # The products are small, and threads would cost more than they save.
+            labels = guess_labels(documents, space, domains, known, self.n_rounds, rng)
+            found = fit_subspace(documents, domains, labels, space, size, rng, steps)
 
         validate_data(self, X, skip_check_array=True)  # Last, so a refused fit changes nothing.
         self.components_ = columns.widen(found.basis.T)

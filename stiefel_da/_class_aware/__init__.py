@@ -1,0 +1,1 @@
+"""ClassAwareProjection, which makes its own pseudo-labels for the class-aware cost."""

@@ -1,0 +1,49 @@
+"""The model of the projection method: a linear discriminant in the class-aware subspace."""
+
+from functools import cached_property
+
+import numpy as np
+
+from stiefel_da._classifier.training_set import TrainingSet
+from stiefel_da._core.linear import Linear
+from stiefel_da._projection.class_subspace import ClassSubspace, auto_size, fit_subspace
+from stiefel_da._projection.linear_limit import search_space
+
+
+class SubspaceLearner:
+    """Fits that model to votes for one set of documents, as `fit_words` fits the word model."""
+
+    def __init__(self, data: TrainingSet, rng: np.random.Generator) -> None:
+        rows = np.arange(len(data.labels))
+        self._data, self._rng, self._domains = data, rng, [rows[data.source], rows[data.target]]
+        self._size = auto_size(data.n_classes, data.documents.shape[1])
+
+    def fit(self, votes: np.ndarray) -> tuple[Linear, ClassSubspace]:
+        """The model's scores `W Pᵀx + b` as weights of words, and the subspace P."""
+        documents = self._data.documents
+        labels = np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
+        subspace = fit_subspace(
+            documents, self._domains, labels, self._space, self._size, self._rng
+        )
+        basis = subspace.basis.astype(float)
+        inside = discriminant(documents @ basis, votes)
+        return Linear(inside.weights @ basis.T, inside.offsets), subspace
+
+    @cached_property
+    def _space(self) -> np.ndarray:
+        """It needs no labels, so the folds of a cross-validation share it."""
+        return search_space(self._data.documents, self._domains, self._size, self._data.n_classes)
+
+
+def discriminant(points: np.ndarray, votes: np.ndarray) -> Linear:
+    """Fisher's linear discriminant, with the covariance shrunk halfway to a sphere.
+
+    `votes` holds each point's weight in each class. The classes count as equally likely.
+    """
+    totals = votes.sum(axis=0)
+    means = votes.T @ points / np.where(totals, totals, 1)[:, None]
+    residuals = (points - means[votes.argmax(axis=1)]) * np.sqrt(votes.sum(axis=1))[:, None]
+    covariance = residuals.T @ residuals / totals.sum()
+    covariance += (covariance.diagonal().mean() or 1.0) * np.eye(len(covariance))
+    weights = np.linalg.solve(covariance, means.T).T
+    return Linear(weights, -np.sum(weights * means, axis=1) / 2)

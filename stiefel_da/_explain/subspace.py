@@ -1,0 +1,117 @@
+"""What the subspace that a model predicts in does to the documents, and which words make it."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from stiefel_da._core.domains import at_most
+from stiefel_da._core.mmd import mmd
+from stiefel_da._explain.flips import Domain
+from stiefel_da._explain.spelling import reads_whole
+from stiefel_da._projection.subspace import leading_subspace
+from stiefel_da._words.tokens import is_word
+from stiefel_da._words.word_model import WordModel
+
+if TYPE_CHECKING:
+    from stiefel_da._projection.class_subspace import ClassSubspace
+
+_AXES = 3
+_WORDS_AT_AN_END = 8
+#: A word with less than this share of its axis's largest loading is not listed.
+_FAINT = 0.1
+#: Documents of each domain.
+_PLOTTED, _MEASURED = 250, 1000
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction of the subspace.
+
+    Attributes:
+        low_words: The words that move a document furthest down it, strongest first.
+        high_words: Those that move it furthest up.
+        low_label: The class whose documents lie lowest.
+        high_label: The class whose documents lie highest.
+        class_share: How much of the documents' variance along it lies between the classes.
+    """
+
+    low_words: list[str]
+    high_words: list[str]
+    low_label: Any
+    high_label: Any
+    class_share: float
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """The subspace in which a model of the projection method classifies.
+
+    "Before" is the documents' truncated SVD of the same dimension, which knows neither domains nor
+    classes. A target document without a label counts under its predicted class.
+
+    Attributes:
+        n_components: Its dimension.
+        axes: Its leading directions, up to three.
+        mmd_before: The squared MMD between the domains before, at the median bandwidth there.
+        mmd_after: The same in the subspace.
+        steps: Some of the solver's steps.
+        costs: The cost on a fixed sample at each of those.
+        documents: A sample, each as `[is_target, class position, x before, y before, x, y]`, with
+            x and y on the two leading axes.
+    """
+
+    n_components: int
+    axes: list[Axis]
+    mmd_before: float
+    mmd_after: float
+    steps: list[int] = field(repr=False)
+    costs: list[float] = field(repr=False)
+    documents: list[list[Any]] = field(repr=False)
+
+
+def describe_subspace(
+    fitted: "ClassSubspace", model: WordModel, source: Domain, target: Domain
+) -> Subspace:
+    rows = sparse.vstack([source.rows, target.rows], "csr")
+    classes, size = np.append(source.classes, target.classes), fitted.basis.shape[1]
+    domains = np.split(np.arange(len(classes)), [len(source.classes)])
+    before, after = rows @ leading_subspace(rows, domains, size), rows @ fitted.basis
+
+    def distance(points: np.ndarray) -> float:
+        return mmd(*(points[at_most(_MEASURED, members)] for members in domains))
+
+    def strongest(loadings: np.ndarray) -> list[str]:
+        def is_whole(column: int) -> bool:
+            texts = (part.texts[row] for part in (target, source) for row in part.holders(column))
+            return reads_whole(terms[column], texts, model.vocabulary)
+
+        terms, order = model.vocabulary.terms, np.argsort(-loadings, kind="stable")
+        strong = order[loadings[order] > _FAINT * np.abs(loadings).max()]
+        columns = (column for column in strong if is_word(terms[column]) and is_whole(column))
+        return [terms[column] for column in islice(columns, _WORDS_AT_AN_END)]
+
+    def axis(loadings: np.ndarray, values: np.ndarray) -> Axis:
+        present, members, counts = np.unique(classes, return_inverse=True, return_counts=True)
+        means = np.bincount(members, values) / counts
+        low, high = model.classes[present[[means.argmin(), means.argmax()]]].tolist()
+        share = float(means[members].var() / (values.var() or 1.0))
+        return Axis(strongest(-loadings), strongest(loadings), low, high, share)
+
+    # A vocabulary of one term has one axis, and the picture needs two.
+    planes = np.hstack([np.pad(points, ((0, 0), (0, 1)))[:, :2] for points in (before, after)])
+    return Subspace(
+        n_components=size,
+        axes=list(map(axis, fitted.basis.T[:_AXES], after.T)),
+        mmd_before=distance(before),
+        mmd_after=distance(after),
+        steps=list(fitted.history.iterations),
+        costs=list(map(float, fitted.history.costs)),
+        documents=[
+            [bool(is_target), int(classes[row]), *planes[row].round(5).tolist()]
+            for is_target, members in enumerate(domains)
+            for row in at_most(_PLOTTED, members)
+        ],
+    )
