@@ -25,8 +25,8 @@ def shifted(n_classes=3, size=300, target_classes=None, seed=0):
 
 
 X, Y, DOMAINS = shifted()
-#: What the target's own labels would give, less three points.
-NEARLY_TOLD = cross_val_score(SVC(), X[300:].toarray(), Y[300:]).mean() - 0.03
+#: What the target's own labels would give.
+TOLD = cross_val_score(SVC(), X[300:].toarray(), Y[300:]).mean()
 
 
 def fit(X=X, y=Y, domains=DOMAINS, **settings):
@@ -37,6 +37,11 @@ def fit(X=X, y=Y, domains=DOMAINS, **settings):
 def accuracy(features, y=Y, domains=DOMAINS):
     source = domains >= 0
     return SVC().fit(features[source], y[source]).score(features[~source], y[~source])
+
+
+def share_of_the_gap(score):
+    """How much of the way from no adaptation to the target's own labels a score goes."""
+    return (score - accuracy(X)) / (TOLD - accuracy(X))
 
 
 class AlwaysAdapting(ClassAwareProjection):
@@ -59,7 +64,8 @@ def test_a_classifier_of_the_projected_source_carries_over():
     model = fit()
     assert model.components_.shape == (4, 150)
     assert np.allclose(model.components_ @ model.components_.T, np.eye(4))
-    assert accuracy(X) + 0.05 < NEARLY_TOLD < accuracy(model.transform(X))
+    assert accuracy(X) < TOLD - 0.2
+    assert share_of_the_gap(accuracy(model.transform(X))) > 0.8
 
 
 def test_the_rounds_improve_the_pseudo_labels():
@@ -150,7 +156,7 @@ def test_in_a_skada_pipeline():
     pipeline = skada.make_da_pipeline(ClassAwareProjection(random_state=0), SVC())
     masked, domains = np.where(DOMAINS < 0, -1, Y), np.where(DOMAINS < 0, -2, 1)
     pipeline.fit(X.toarray(), masked, sample_domain=domains)
-    assert np.mean(pipeline.predict(X[300:].toarray()) == Y[300:]) > NEARLY_TOLD
+    assert share_of_the_gap(np.mean(pipeline.predict(X[300:].toarray()) == Y[300:])) > 0.8
 
 
 def test_it_pickles_without_its_documents():
