@@ -1,12 +1,14 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
 from stiefel_da import TextAdapter
+from stiefel_da._cli.demo.corpus import demo_files, reviews
 
 HEADER = "text", "label"
 
@@ -40,7 +42,17 @@ def test_demo_as_a_process_in_an_ascii_locale(tmp_path):
     assert "Verdict: adapting helped." in done.stdout
     assert "warning" not in done.stderr.lower()
     assert len(read(tmp_path / "stiefel-da-demo/predictions.csv")) == 601
-    assert (tmp_path / "stiefel-da-demo/report.html").read_bytes().count(b"<svg") == 1
+    assert "predicts in a subspace" in done.stdout
+    assert "Words that changed meaning: 'loud'." in done.stdout
+    page = (tmp_path / "stiefel-da-demo/report.html").read_text(encoding="utf-8")
+    assert page.count('<svg class="chart') == 4  # Calibration, before, after, and the cost.
+    assert not re.findall(r">(?:None|Nothing|There is none|These documents share)[^<]*", page)
+
+
+def test_the_demo_replaces_the_files_of_an_earlier_release(run, write_csv, tmp_path):
+    earlier = write_csv("demo-hotels.csv", HEADER, *reviews("hotels", 600))
+    assert run("demo", "--out", tmp_path).status == 0
+    assert earlier.read_bytes() == demo_files()["demo-hotels.csv"]
 
 
 def test_adapt_then_predict(run, adapter, corpus, source, target, tmp_path):
