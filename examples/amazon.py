@@ -1,4 +1,4 @@
-"""Adapt from book reviews to electronics reviews with the paper's method, and plot its cost.
+"""Adapt from book reviews to electronics reviews by the paper's cost, without and with classes.
 
 The reviews are downloaded once, unless --data names a folder that has them. Without them, this
 runs on scikit-learn's digits, half of which are smeared to make a second domain.
@@ -11,19 +11,21 @@ import matplotlib.pyplot as plt
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from sklearn.datasets import load_digits
-from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
-from stiefel_da import AdaptationProblem, StiefelProjection
+from stiefel_da import ClassAwareProjection, StiefelProjection
 from stiefel_da.datasets import MissingDataError, load_amazon
 
 
 def reviews(folder):
     books, book_labels = load_amazon("books", folder)
     electronics, electronics_labels = load_amazon("electronics", folder)
-    X = TfidfVectorizer(min_df=0.004, stop_words="english").fit_transform(books + electronics)
+    vectorizer = TfidfVectorizer(stop_words="english", sublinear_tf=True)
+    X = vectorizer.fit_transform(books + electronics)
+    commonest = np.argsort(-X.getnnz(axis=0), kind="stable")[:2000]
+    X = normalize(X[:, np.sort(commonest)])
     domains = np.repeat([0, -1], [len(books), len(electronics)])
     return X, np.concatenate([book_labels, electronics_labels]), domains
 
@@ -48,29 +50,33 @@ except MissingDataError as error:
     print(f"{error}\n\nNo reviews are at hand, so this runs on scikit-learn's digits.\n")
 
 source, target = domains >= 0, domains < 0
-cost = AdaptationProblem(X[source], X[target], size).cost
 
 
-def report(name, components=None):
-    features = X if components is None else X @ components.T
-    accuracy = SVC().fit(features[source], y[source]).score(features[target], y[target])
-    value = "" if components is None else f"{cost(components.T):.5f}"
-    print(f"{name:<24}{accuracy:>16.1%}{value:>12}")
+def accuracy(name, features):
+    """The target's labels are read here alone."""
+    score = SVC().fit(features[source], y[source]).score(features[target], y[target])
+    print(f"{name:<24}{features.shape[1]:>10,}{score:>18.1%}")
+    return 100 * score
 
 
-print(f"{'':<24}{'target accuracy':>16}{'cost':>12}")
-report("no adaptation")
-report("LSA", TruncatedSVD(size, random_state=0).fit(X).components_)
+print(f"{'':<24}{'features':>10}{'target accuracy':>18}")
+unadapted, gains = accuracy("no adaptation", X), []
+projections = {
+    "the paper's cost": StiefelProjection(size, random_state=0),
+    "the class-aware cost": ClassAwareProjection(random_state=0),
+}
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-for ax, init, start in zip(axes, ("svd", "random"), ("SVD start", "random start"), strict=True):
-    for retraction, name, line in (("cayley", "Cayley", "-"), ("qr", "QR", "--")):
-        projection = StiefelProjection(size, retraction=retraction, init=init, random_state=0)
-        projection.fit(X, sample_domain=domains)
-        report(f"{name}, {start}", projection.components_)
-        projection.history_.plot(ax, label=name, linestyle=line)
-    ax.set(title=start, ylabel="cost on a fixed sample")
+for ax, (name, projection) in zip(axes, projections.items(), strict=True):
+    features = projection.fit_transform(X, np.where(source, y, -1), sample_domain=domains)
+    gains.append(accuracy(name, features) - unadapted)
+    projection.history_.plot(ax).set(title=name, ylabel="cost on a fixed sample")
     ax.ticklabel_format(useOffset=False)
-    ax.legend()
+
+print(
+    "\nEach figure is how often an SVM that saw only the source's labels is right on the target:\n"
+    f"making the domains alike changes that by {gains[0]:+.1f} points, and making each class\n"
+    f"alike while keeping the classes apart changes it by {gains[1]:+.1f}."
+)
 
 arguments.out.mkdir(parents=True, exist_ok=True)
 figure.savefig(arguments.out / "cost.png", dpi=120)

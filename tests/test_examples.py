@@ -35,7 +35,9 @@ def test_without_reviews_the_amazon_example_says_so_and_runs(tmp_path, monkeypat
     out = capsys.readouterr().out
     assert "No reviews are at hand" in out
     accuracies = [float(value) for value in re.findall(r"([\d.]+)%", out)]
-    assert len(accuracies) == 6
+    assert len(accuracies) == 3
+    gain = float(re.search(r"changes it by (\S+)\.\n", out)[1])
+    assert gain == pytest.approx(accuracies[2] - accuracies[0], abs=0.11)
     assert min(accuracies) > 50  # Chance is 10.
     assert (tmp_path / "cost.png").read_bytes().startswith(b"\x89PNG")
 
