@@ -35,8 +35,8 @@ class ClassAwareProjection(SubspaceTransformer):
         random_state: Fixes the folds of self-training, and the solver's batches.
 
     Attributes:
-        components_: Orthonormal rows, of shape (n_components, n_features), with those that lower
-            the cost most first. Only their span is learned.
+        components_: Orthonormal rows, of shape (n_components, n_features), with those that part
+            the classes first. Only their span is learned.
         classes_: The labels that were learned from, sorted.
         pseudo_labels_: The class that each target row was taken to have, in the order of X.
         bandwidth_: The kernel's σ.

@@ -173,17 +173,31 @@ class Adaptation:
 
     def _finish(self, logits: np.ndarray, scores: np.ndarray | None, strategy: str) -> Outcome:
         """Fit one word model to the logits. It is calibrated on `scores`, by default its own."""
-        data, votes, learner = self.data, self._votes(logits, strategy), self.learner
-        words, subspace = learner.fit(votes) if learner else (fit_words(data, votes), None)
-        if scores is None or subspace:  # Held-out scores are the word model's.
+        data, votes = self.data, self._votes(logits, strategy)
+        if self.learner:
+            return self._finish_in_subspace(*self.learner.fit(votes), logits, strategy)
+        words = fit_words(data, votes)
+        if scores is None:
             scores = words.scores(data.documents[data.target]).astype(float)
         slope, offsets = fit_platt(scores, softmax(logits, axis=1))
         model = Linear(slope * words.weights.astype(float), slope * words.offsets + offsets)
-        outcome = self._outcome(model, logits, strategy)
-        if subspace:
-            return replace(outcome, subspace=subspace)
         agreement = np.mean((slope * scores + offsets).argmax(axis=1) == logits.argmax(axis=1))
-        return replace(outcome, agreement=float(agreement))
+        return replace(self._outcome(model, logits, strategy), agreement=float(agreement))
+
+    def _finish_in_subspace(
+        self, words: Linear, subspace: "ClassSubspace", logits: np.ndarray, strategy: str
+    ) -> Outcome:
+        """Calibrate the subspace's discriminant on the logits."""
+        data = self.data
+        scores = words.scores(data.documents[data.target])
+        slope, offsets = fit_platt(scores, softmax(logits, axis=1))
+        if strategy == "self-training" and self.prior is None and not len(data.labelled):
+            # These logits have the unadapted model's balance, which the shift has biased. In the
+            # subspace each class's domains agree, so the discriminant's own boundary stands.
+            offsets = np.log(data.source_prior)
+            logits = slope * scores + offsets
+        model = Linear(slope * words.weights, slope * words.offsets + offsets)
+        return replace(self._outcome(model, logits, strategy), subspace=subspace)
 
     def _outcome(self, model: Linear, logits: np.ndarray, strategy: str) -> Outcome:
         """Add the balance, by default that of the target's `logits`, and the class weights."""

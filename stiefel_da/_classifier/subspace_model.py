@@ -6,8 +6,13 @@ import numpy as np
 
 from stiefel_da._classifier.training_set import TrainingSet
 from stiefel_da._core.linear import Linear
-from stiefel_da._projection.class_subspace import ClassSubspace, auto_size, fit_subspace
+from stiefel_da._projection.class_subspace import ClassSubspace, fit_subspace
 from stiefel_da._projection.linear_limit import search_space
+
+#: The axes beyond one for each class. The discriminant is fitted to both domains, so it can use
+#: them to discount the target's topics.
+_SPARE_AXES = 20
+_SHRINKAGE = 0.1
 
 
 class SubspaceLearner:
@@ -16,7 +21,7 @@ class SubspaceLearner:
     def __init__(self, data: TrainingSet, rng: np.random.Generator) -> None:
         rows = np.arange(len(data.labels))
         self._data, self._rng, self._domains = data, rng, [rows[data.source], rows[data.target]]
-        self._size = auto_size(data.n_classes, data.documents.shape[1])
+        self._size = min(data.n_classes + _SPARE_AXES, data.documents.shape[1])
 
     def fit(self, votes: np.ndarray) -> tuple[Linear, ClassSubspace]:
         """The model's scores `W Pᵀx + b` as weights of words, and the subspace P."""
@@ -26,7 +31,7 @@ class SubspaceLearner:
             documents, self._domains, labels, self._space, self._size, self._rng
         )
         basis = subspace.basis.astype(float)
-        inside = discriminant(documents @ basis, votes)
+        inside = discriminant(documents @ basis, votes, _SHRINKAGE)
         return Linear(inside.weights @ basis.T, inside.offsets), subspace
 
     @cached_property
@@ -35,8 +40,8 @@ class SubspaceLearner:
         return search_space(self._data.documents, self._domains, self._size, self._data.n_classes)
 
 
-def discriminant(points: np.ndarray, votes: np.ndarray) -> Linear:
-    """Fisher's linear discriminant, with the covariance shrunk halfway to a sphere.
+def discriminant(points: np.ndarray, votes: np.ndarray, shrinkage: float = 1.0) -> Linear:
+    """Fisher's linear discriminant, with `shrinkage` times the mean variance added to each.
 
     `votes` holds each point's weight in each class. The classes count as equally likely.
     """
@@ -44,6 +49,6 @@ def discriminant(points: np.ndarray, votes: np.ndarray) -> Linear:
     means = votes.T @ points / np.where(totals, totals, 1)[:, None]
     residuals = (points - means[votes.argmax(axis=1)]) * np.sqrt(votes.sum(axis=1))[:, None]
     covariance = residuals.T @ residuals / totals.sum()
-    covariance += (covariance.diagonal().mean() or 1.0) * np.eye(len(covariance))
+    covariance += shrinkage * (covariance.diagonal().mean() or 1.0) * np.eye(len(covariance))
     weights = np.linalg.solve(covariance, means.T).T
     return Linear(weights, -np.sum(weights * means, axis=1) / 2)

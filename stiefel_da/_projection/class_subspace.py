@@ -15,6 +15,8 @@ _ROWS_IN_A_BATCH = 512
 #: The solver reads the documents about this often, in a number of steps within these bounds.
 _PASSES, _STEPS = 12, (20, 200)
 _POINTS_OF_HISTORY = 10
+#: With so large a weight, the class terms order the axes, and the variance only breaks ties.
+_ORDERING_WEIGHT = 1e4
 
 
 class ClassSubspace(NamedTuple):
@@ -62,5 +64,6 @@ def fit_subspace(
         verbosity=0,
     )
     result = descend(optimizer, problem, start)
-    rotation = eigenproblem(documents @ result.point, terms)[1].astype(start.dtype)
-    return ClassSubspace(signed(result.point @ rotation), bandwidth, result.cost, result.history)
+    rotation = eigenproblem(documents @ result.point, terms, _ORDERING_WEIGHT)[1]
+    basis = signed(result.point @ rotation.astype(start.dtype))
+    return ClassSubspace(basis, bandwidth, result.cost, result.history)

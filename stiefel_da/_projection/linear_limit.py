@@ -40,13 +40,15 @@ def class_start(documents: Matrix, terms: Terms, space: np.ndarray, size: int) -
     return span @ eigenproblem(documents @ span, terms)[1][:, :size].astype(span.dtype)
 
 
-def eigenproblem(points: np.ndarray, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
+def eigenproblem(
+    points: np.ndarray, terms: Terms, w: float = CLASS_TERMS_WEIGHT
+) -> tuple[np.ndarray, np.ndarray]:
     """The limit's axes for dense points: the cost of each, lowest first, and them as columns."""
     means, moment = _means(points, terms), np.zeros((points.shape[1], points.shape[1]))
     for rows, weight in zip(terms.groups, terms.weights, strict=True):
         members = np.asarray(points[rows], dtype=float)
         moment += weight / len(rows) * (members.T @ members)
-    return np.linalg.eigh(CLASS_TERMS_WEIGHT * means.T @ terms.coefficients @ means - moment)
+    return np.linalg.eigh(w * means.T @ terms.coefficients @ means - moment)
 
 
 def _means(documents: Matrix, terms: Terms) -> np.ndarray:
