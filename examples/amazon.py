@@ -67,7 +67,7 @@ projections = {
 }
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
 for ax, (name, projection) in zip(axes, projections.items(), strict=True):
-    features = projection.fit_transform(X, np.where(source, y, -1), sample_domain=domains)
+    features = projection.fit_transform(X, np.where(source, y, None), sample_domain=domains)
     gains.append(accuracy(name, features) - unadapted)
     projection.history_.plot(ax).set(title=name, ylabel="cost on a fixed sample")
     ax.ticklabel_format(useOffset=False)
