@@ -40,10 +40,6 @@ WITHOUT_LABELS = {
     "word importance": Stage(
         "word_model.importance", lambda data, _: np.ones(len(data.variances)), SELF_TRAINING
     ),
-    "hedged pseudo-label shares": Stage("fit.hedged", lambda guess, _: guess, SELF_TRAINING),
-    "margin weights": Stage(
-        "training_set.margins", lambda logits: np.ones(len(logits)), SELF_TRAINING
-    ),
 }
 STAGES = WITHOUT_LABELS | {
     "the self-score": Stage("fit.Adaptation._validate", lambda _, outcome, *__: outcome, ()),

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from stiefel_da._classifier.balance import class_shares, hedged, share_offsets
+from stiefel_da._classifier.balance import class_shares, share_offsets
 from stiefel_da._classifier.self_training import self_train
 from stiefel_da._classifier.subspace_model import discriminant
 from stiefel_da._classifier.training_set import TrainingSet, standardize
@@ -74,5 +74,5 @@ def _self_trained(
     data = TrainingSet(documents[rows], known[rows], len(domains[0]))
     first = fit_words(data, data.votes()).scores(data.documents[data.target])
     shares = class_shares(first.argmax(axis=1), data.n_classes)
-    scores = self_train(data, hedged(shares, data.source_prior), 1, rng)[1]
+    scores = self_train(data, shares, 1, rng)[1]
     return standardize(scores + share_offsets(scores, shares))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from stiefel_da._classifier.training_set import TINY, typical_margin
+from stiefel_da._classifier.training_set import TINY
 
 #: Logits whose typical margin is this give probabilities that are all but 0 or 1.
 DECISIVE_MARGIN = 20
@@ -14,11 +14,6 @@ def class_shares(labels: np.ndarray, n_classes: int) -> np.ndarray:
     """Each class's share of the labels, with half a label added to each (Jeffreys's prior)."""
     counts = np.bincount(labels, minlength=n_classes) + 0.5
     return counts / counts.sum()
-
-
-def hedged(guess: np.ndarray, source_prior: np.ndarray) -> np.ndarray:
-    """The geometric mean of the two, since pseudo-labels in wrong shares spoil the ranking."""
-    return np.sqrt(guess * np.where(source_prior, source_prior, guess))
 
 
 def prior_offsets(logits: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -36,5 +31,6 @@ def prior_offsets(logits: np.ndarray, prior: np.ndarray) -> np.ndarray:
 def share_offsets(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """What to add to the scores so that each class wins its share of the documents."""
     centre = scores.mean(axis=0)
-    slope = DECISIVE_MARGIN / typical_margin(scores - centre)
+    second, best = np.partition(scores - centre, -2, axis=1)[:, -2:].T
+    slope = DECISIVE_MARGIN / (np.sqrt(np.mean((best - second) ** 2)) or 1.0)
     return prior_offsets(slope * (scores - centre), shares) / slope - centre

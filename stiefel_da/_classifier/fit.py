@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import softmax
 
 from stiefel_da._classifier import fallback
-from stiefel_da._classifier.balance import class_shares, hedged, prior_offsets, share_offsets
+from stiefel_da._classifier.balance import class_shares, prior_offsets, share_offsets
 from stiefel_da._classifier.calibration import combine, fit_platt
 from stiefel_da._classifier.fallback import Fallback, HeldOut
 from stiefel_da._classifier.self_training import self_train
@@ -121,8 +121,7 @@ class Adaptation:
         # A document with no word of the source's says nothing about the balance.
         is_known = (self._opinion != self.unadapted.offsets).any(axis=1)
         data, guess = self.data, self._guess(self._opinion[is_known])
-        shares = self._shares(hedged(guess, data.source_prior))
-        source_scores, logits = self_train(data, shares, self.n_rounds, self.rng)
+        source_scores, logits = self_train(data, self._shares(guess), self.n_rounds, self.rng)
         if not len(data.labelled):
             if not fallback.beats_chance(source_scores, data.source_votes):
                 return self._fall_back(Fallback.UNLEARNABLE)

@@ -13,7 +13,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from stiefel_da._core.domains import Matrix
 
 TINY = 1e-12
-#: The weight of a labelled target document. A source document's is 1, and a pseudo-label's up to 1.
+#: The weight of a labelled target document. That of a source document or a pseudo-label is 1.
 LABEL_WEIGHT = 3.0
 
 
@@ -73,14 +73,10 @@ class TrainingSet:
         return (labels[:, None] == np.arange(self.n_classes)).astype(float)
 
     def votes(self, logits: np.ndarray | None = None) -> np.ndarray:
-        """The votes of the known labels, and of pseudo-labels from the target's `logits`.
-
-        A pseudo-label weighs more the wider its margin is, whatever the scale of the logits.
-        """
+        """The votes of the known labels, and of pseudo-labels from the target's `logits`."""
         target = np.zeros((self.n_target, self.n_classes))
         if logits is not None:
-            weights = np.tanh(margins(logits) / typical_margin(logits))
-            target = self.one_hot(logits.argmax(axis=1)) * weights[:, None]
+            target = self.one_hot(logits.argmax(axis=1))
         target[self.labelled] = self._known[self.target][self.labelled]
         return np.vstack([self.source_votes, balanced(target)])
 
@@ -89,17 +85,6 @@ def balanced(votes: np.ndarray) -> np.ndarray:
     """Scale the columns to one sum, so that all classes weigh the same."""
     totals = votes.sum(axis=0)
     return votes / (totals + TINY) * totals.mean()
-
-
-def margins(logits: np.ndarray) -> np.ndarray:
-    """How far each row's best class leads its second."""
-    second, best = np.partition(logits, -2, axis=1)[:, -2:].T
-    return best - second
-
-
-def typical_margin(logits: np.ndarray) -> float:
-    """The margins' root mean square, which is never 0."""
-    return float(np.sqrt(np.mean(margins(logits) ** 2))) or 1.0
 
 
 def class_means(values: np.ndarray, votes: np.ndarray) -> np.ndarray:
