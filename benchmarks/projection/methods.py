@@ -112,8 +112,12 @@ def timed(method: str, task: Task, seed: int = 0) -> tuple[Any, float]:
     return features, min(seconds)
 
 
-@memory.cache
 def run(method: str, task: Task, seed: int = 0) -> Run:
+    return _run(method, task, seed, (task.name, task.X.shape))
+
+
+@memory.cache(ignore=["task"])  # A sparse matrix's hash changes as it is used.
+def _run(method: str, task: Task, seed: int, key: object) -> Run:
     features, seconds = timed(method, task, seed)
     source = task.sample_domain >= 0
     svm = SVC().fit(features[source], task.y[source])
