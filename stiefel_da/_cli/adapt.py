@@ -10,10 +10,9 @@ from stiefel_da._cli import sheets
 from stiefel_da._cli.inputs import Inputs
 from stiefel_da._cli.predictions import Predictor, tally
 from stiefel_da._cli.terminal import progress, say
-from stiefel_da._core.atomic import replacing
+from stiefel_da._core.atomic import naming, replacing
 from stiefel_da._core.wording import counted
 from stiefel_da._files.output import check_outputs, write_table
-from stiefel_da._files.spreadsheet import write_csv
 
 OUTPUTS = "predictions.csv", "report.html", "model.npz"
 
@@ -54,37 +53,36 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
         for answer, label in zip(list(predictor.answers(inputs.target)), inputs.typed, strict=True)
     ]
     held_out = adapter.compare(inputs.target.texts, inputs.scored) if any(inputs.scored) else None
-    asked = sheets.new_rows(adapter, inputs, set().union(*forgotten.values()))
+    blank, n_asked = sheets.new_sheet(adapter, inputs, set().union(*forgotten.values()))
 
     progress("[2/3] Comparing the words of the two fields")
     explanation = adapter.explain()
     evidence = checks(explanation, held_out)
 
     progress("[3/3] Writing the results")
-    # Named last, since someone may have saved labels while the model was fitted.
-    sheet = sheets.free_name(out, [*given.sources, given.target])
+    sheet = sheets.name_for(blank, out)
     advice = [summary.unadapted_advice(given)] if evidence and evidence[0].prefers_unadapted else []
     if inputs.unmapped:
         advice.append(summary.mapping_advice(given, inputs.unmapped, adapter.classes_.tolist()))
-    elif asked:
-        advice.append(summary.labelling_advice(given, sheet, len(asked) - 1, forgotten))
-    outputs += [sheet] if asked else []
+    elif n_asked:
+        advice.append(summary.labelling_advice(given, sheet, n_asked, forgotten))
     report = render_report(
         explanation, held_out, target_name=inputs.target_name, notes=account, advice=advice
     )
     out.mkdir(parents=True, exist_ok=True)
-    with replacing(outputs) as (predictions, page, model, *new_sheet):
+    with replacing(outputs) as (predictions, page, model):
         write_table(predictions, outputs[0], inputs.target.table, predictor.columns, answers)
         page.write(report.encode(errors="replace"))
         adapter.save(model)
-        if asked:
-            write_csv(new_sheet[0], asked)
+        if n_asked and not sheet.exists():
+            with naming(sheet), sheet.open("xb") as file:
+                file.write(blank)
 
     say(tally(Counter(label for label, _ in answers if label)))
     if n_typed := sum(map(bool, inputs.typed)):
         say(f"Your own label was kept in {counted(n_typed, 'row')}, with confidence 1.")
     say(*summary.findings(explanation, evidence))
-    names = ", ".join(path.name for path in outputs)
+    names = ", ".join(path.name for path in [*outputs, *[sheet][:n_asked]])
     say(f"Wrote {names} into {out}. Open {out / 'report.html'} in a browser.")
     for sentence, command in advice:
         say(sentence, f"  {command}")

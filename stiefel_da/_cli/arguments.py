@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -38,11 +39,22 @@ projection method. The reviews are synthetic and model-labelled. They are
 written into DIR too, as sample inputs.
 """
 
+#: An abbreviation goes on meaning these options, though later ones begin as they do.
+_ABBREVIATED = {"adapt": ["--label-column", "--target", "--map-label"], "predict": ["--encoding"]}
+
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The arguments, with the words that they were parsed from as `argv`."""
-    # argparse would take -1=negative for an option, but not behind a space.
-    words = [f" {word}" if re.match(r"-[\d.]+=", word) else word for word in argv]
+    options = _ABBREVIATED.get("".join(argv[:1]), [])
+
+    def spelled_out(word: str) -> str:
+        if re.match(r"-[\d.]+=", word):  # argparse takes -1=negative for an option, but not " -1=".
+            return f" {word}"
+        name = word.partition("=")[0]
+        meant = [option for option in options if option.startswith(name) and len(name) > 2]
+        return word.replace(name, meant[0], 1) if meant else word
+
+    words = list(map(spelled_out, argv))
     return build_parser().parse_args(words, argparse.Namespace(argv=list(argv)))
 
 
@@ -178,6 +190,13 @@ def _add_reading_options(parser: argparse.ArgumentParser, roles: list[str]) -> N
             help=f"the column that holds the {role}; repeat it if the files differ",
         )
     group.add_argument(
+        "--join-columns",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="several columns that make one text, such as title body",
+    )
+    group.add_argument(
         "--no-header",
         dest="header",
         action="store_false",
@@ -204,6 +223,8 @@ def read_options(given: argparse.Namespace) -> ReadOptions:
         )
 
     text, label = column("text", given.text_column), column("label", given.label_column)
+    joined = column("text", given.join_columns)
+    text = replace(text, numbers=[*joined.numbers[:1], *text.numbers], joined=joined)
     return ReadOptions(text, label, given.encoding, given.sheet, given.header)
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from stiefel_da._core.wording import listed
 from stiefel_da._files.documents import Documents
@@ -21,17 +21,28 @@ class Renamer:
             if label_key(new) != label_key(self._new_names[label_key(old)]):
                 raise ValueError(f"--map-label gives {listed([old])} two new names. Keep one.")
 
-    def labels(self, documents: Documents) -> list[str | None]:
-        """Each row's label, or None. A mark such as NA that is renamed is a label."""
+    def labels(self, documents: Documents, classes: Collection[str] = ()) -> list[str | None]:
+        """Each row's label, or None. A mark such as NA that is renamed is a label.
+
+        A label among the keys of `classes` stays as typed, unless the file is plainly in the old
+        names: it has one that is no class, and no class that is not one.
+        """
         if not self._new_names:
             return documents.labels
         keys = [
             label_key(label or cell)
             for label, cell in zip(documents.labels, documents.label_cells, strict=True)
         ]
-        for key in set(keys):
+        typed, old = set(keys).intersection(classes), set(keys).intersection(self._new_names)
+        for key in old:
             self._unused.pop(key, None)
-        return list(map(self._new_names.get, keys, documents.labels))
+        kept = set() if typed < old else typed
+        new_names = {key: new for key, new in self._new_names.items() if key not in kept}
+        if ambiguous := [
+            key for key in sorted(kept & old) if label_key(self._new_names[key]) != key
+        ]:
+            documents.table.notes.append(f"--map-label spares the class {listed(ambiguous)}")
+        return list(map(new_names.get, keys, documents.labels))
 
     def warn_of_unused(self) -> None:
         if self._unused:

@@ -11,10 +11,10 @@ from stiefel_da._cli.classes import Renamer, target_prior
 from stiefel_da._cli.labels import (
     MAPPING_ADVICE,
     LabelledRow,
-    TargetIndex,
     latest,
     read_labelled,
-    text_key,
+    row_ids,
+    text_id,
     with_new_classes,
 )
 from stiefel_da._core.wording import counted, listed
@@ -30,6 +30,7 @@ class Inputs:
 
     Attributes:
         source_texts: With `source_labels` and `source_names`, the sources' usable rows.
+        ids: For each target row, the id of its text.
         typed: For each target row, the label that --labels gives it, or None.
         scored: For each target row, its own label if nothing was learned from that, or None.
         adapted_texts: The target's texts, then those that only --labels holds.
@@ -45,12 +46,13 @@ class Inputs:
         options, self._renamer = read_options(given), Renamer(given.map_label)
         *names, self.target_name = _short_names([*given.sources, given.target])
         self.account: list[str] = []
+        self.ids: list[str] = []
 
         sources = [read_source(path, options) for path in given.sources]
         rows = [
-            (text, label, name)
+            (row.text, row.label, name)
             for name, source in zip(names, sources, strict=True)
-            for text, label, _ in self._usable("Source", name, source)
+            for row in self._usable("Source", name, source, self._renamer.labels(source))
         ]
         self.source_texts, labels, self.source_names = zip(*rows, strict=True)
         self._classes = class_names(labels)
@@ -62,38 +64,44 @@ class Inputs:
             raise ValueError(
                 f"{given.target} has only 1 document. Adapting needs more, ideally hundreds."
             )
-        self.index = TargetIndex(self.target.texts)
+        self.ids = list(map(text_id, self.target.texts))
         own_labels = self._renamer.labels(self.target)
         by_text = self._read_labels(given)
         self._renamer.warn_of_unused()
 
-        typed = [by_text[key].label if key in by_text else None for key in self.index.keys]
+        typed = [by_text[key].label if key in by_text else None for key in self.ids]
         if any(is_same_file(path, given.target) for path in given.labels[-1:]):
             typed = [new and (own or new) for own, new in zip(own_labels, typed, strict=True)]
         self.typed = [name and self._classes.get(label_key(name), name.strip()) for name in typed]
 
-        notes = self._score(own_labels, by_text.keys() | set(map(text_key, self.source_texts)))
+        notes = self._score(own_labels, by_text.keys() | set(map(text_id, self.source_texts)))
         if self.target.label_column is None and options.label.names:
             notes.append(f"has no column {listed(options.label.names)}, so nothing is scored")
         self.account.insert(len(sources), self.target.describe(f"Target {self.target_name}", notes))
 
         # Only a text's first copy gets its label, or cross-validation would test what it learned.
-        found = [by_text.pop(key, None) for key in self.index.keys] + list(by_text.values())
+        found = [by_text.pop(key, None) for key in self.ids] + list(by_text.values())
         self.adapted_texts = self.target.texts + [row.text for row in by_text.values()]
         self.learned = [self._classes.get(label_key(row.label)) if row else None for row in found]
         all_labels = [*self.source_labels, *filter(None, self.learned)]
         self.target_prior = target_prior(given.target_prior, all_labels)
 
-    def _usable(self, role: str, name: str, documents: Documents) -> list[tuple[str, str, str]]:
-        """The text, label and place of each row that has all three. The others are counted."""
-        labels = self._renamer.labels(documents)
+    def _usable(
+        self, role: str, name: str, documents: Documents, labels: list[str | None]
+    ) -> list[LabelledRow]:
+        """The rows that have a text and a label. The others are counted."""
         kept, marks, notes = [], [], []
-        for text, label, cell, place in zip(
-            documents.texts, labels, documents.label_cells, documents.places, strict=True
+        for key, text, label, cell, place in zip(
+            row_ids(documents, set(self.ids)),
+            documents.texts,
+            labels,
+            documents.label_cells,
+            documents.places,
+            strict=True,
         ):
-            if text.strip() and label:
-                kept.append((text, label, f"{documents.table.path}, {place}"))
-            elif text.strip():
+            if key and label:
+                kept.append(LabelledRow(key, text, label, f"{documents.table.path}, {place}"))
+            elif key:
                 marks.append(cell.strip())
         if not kept and role == "Source":
             raise ValueError(
@@ -108,19 +116,29 @@ class Inputs:
         return kept
 
     def _read_labels(self, given: argparse.Namespace) -> dict[str, LabelledRow]:
-        """The rows of the --labels files by their text's key. They may add to the classes."""
+        """The rows of the --labels files by id. They may add to the classes."""
         rows = []
         for path in given.labels:
             if any(is_same_file(path, source) for source in given.sources):
                 raise ValueError(f"{path} is given both as a source and as --labels. Give it once.")
-            usable = self._usable("Labels", str(path), read_labelled(path, read_options(given)))
-            if not usable:
-                warnings.warn(f"{path} has no label yet. Was it saved after typing?", stacklevel=2)
-            rows += [LabelledRow(self.index.key_of(row[0]), *row) for row in usable]
+            sheet = read_labelled(path, read_options(given))
+            classes = () if is_same_file(path, given.target) else self._classes
+            name = str(sheet.table.path)
+            if not (
+                usable := self._usable("Labels", name, sheet, self._renamer.labels(sheet, classes))
+            ):
+                warnings.warn(f"{name} has no label yet. Was it saved after typing?", stacklevel=2)
+            rows += usable
         self._classes = with_new_classes(self._classes, rows)
         by_text = latest(rows)
-        if outside := len(by_text.keys() - set(self.index.keys)):
-            self.account.append(f"Also learns from {counted(outside, 'row')} the target lacks.")
+        known = set(self.ids)
+        if outside := [row for row in by_text.values() if row.id not in known]:
+            warnings.warn(
+                f"No id or text of the target matches {counted(len(outside), 'labelled row')}, "
+                f"first {outside[0].place}. Each is learned from as a further document. If it "
+                "stands for a target row, restore its id or its text.",
+                stacklevel=2,
+            )
         return by_text
 
     def _score(self, labels: list[str | None], seen: Collection[str]) -> list[str]:
@@ -128,7 +146,7 @@ class Inputs:
         self.scored: list[str | None] = [None] * len(labels)
         self.unmapped: list[str] = []
         strangers, n_seen = {}, 0
-        for row, (label, key) in enumerate(zip(labels, self.index.keys, strict=True)):
+        for row, (label, key) in enumerate(zip(labels, self.ids, strict=True)):
             if not label or not key:
                 continue
             if key in seen:

@@ -1,110 +1,107 @@
 """Read the files given as --labels, and find their rows in the target."""
 
 import difflib
-import re
+import hashlib
 import unicodedata
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stiefel_da._core.limits import FEW_CLASSES
 from stiefel_da._core.wording import counted, listed
 from stiefel_da._files.documents import Documents, read_source
 from stiefel_da._files.labels import class_names, label_key
-from stiefel_da._files.table import ReadOptions
+from stiefel_da._files.table import Column, ReadOptions
+from stiefel_da._files.unpacking import unpacked
 
 MAPPING_ADVICE = "Say which class each stands for with --map-label FROM=TO."
-_COMPARED_CHARACTERS = 20_000  # A spreadsheet cuts a cell at 32,767.
 
 
 @dataclass(frozen=True)
 class LabelledRow:
-    """A row of a --labels file. `key` is that of its text in the target, if it is there."""
+    """A row with a text and a label. `id` is that of the text which the label is meant for."""
 
-    key: str
+    id: str
     text: str
     label: str
     place: str
 
 
-def text_key(text: str) -> str:
-    """What is left of a text after a spreadsheet has trimmed, rewrapped or cut it."""
-    return unicodedata.normalize("NFC", " ".join(text[:_COMPARED_CHARACTERS].split()))
+def text_id(text: str) -> str:
+    """A digest of the whole text but for its spacing, so it holds when the rows are reordered.
+
+    It begins with a letter, or a spreadsheet would round it as a number.
+    """
+    words = unicodedata.normalize("NFC", " ".join(text.split()))
+    return words and "t" + hashlib.sha256(words.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def row_ids(documents: Documents, known: Collection[str]) -> list[str]:
+    """Each row's entry under "id" if that is a `known` one, and otherwise the id of its text."""
+    columns = Column("text", ["id"]).matches(documents.table.columns)
+    stated = ((cells[at].strip().lower() for at in columns) for _, cells in documents.table.rows())
+    return [
+        next((cell for cell in cells if cell and cell in known), None) or text_id(text)
+        for cells, text in zip(stated, documents.texts, strict=True)
+    ]
 
 
 def read_labelled(path: Path, options: ReadOptions) -> Documents:
     """Read a file like the other inputs or, if their options do not fit it, like to-label.csv."""
-    try:
-        return read_source(path, options)
-    except ValueError as error:
+    with nullcontext() if path.is_dir() else unpacked(path) as copy:  # A pipe can be read once.
         try:
-            return read_source(path, ReadOptions())
-        except ValueError:
-            raise error from None
-
-
-class TargetIndex:
-    """Finds a text among the target's, even if saving it in a code page lost some letters."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.keys = list(map(text_key, texts))
-        self._known = set(self.keys)
-
-    @cached_property
-    def _by_outline(self) -> dict[bytes, set[str]]:
-        found = defaultdict(set)
-        for key in self._known:
-            # A letter that is lost becomes a question mark, and an emoji one or two.
-            for spelling in key, re.sub("[^\0-\uffff]", "??", key):
-                found[_outline(spelling)].add(key)
-        return found
-
-    def key_of(self, text: str) -> str:
-        key = text_key(text)
-        if key in self._known or "?" not in key:
-            return key
-        matches = self._by_outline.get(_outline(key), ())
-        return next(iter(matches)) if len(matches) == 1 else key
-
-
-def _outline(text: str) -> bytes:
-    return text.encode("ascii", "replace")
+            return read_source(path, replace(options, copy=copy))
+        except ValueError as error:
+            try:
+                return read_source(path, ReadOptions(copy=copy))
+            except ValueError:
+                raise error from None
 
 
 def with_new_classes(classes: dict[str, str], rows: Sequence[LabelledRow]) -> dict[str, str]:
-    """The classes by label key, with those that two or more of the rows add. All are named."""
+    """The classes by label key, with those that two or more of the rows add. One warning tells."""
     strangers = [row for row in rows if label_key(row.label) not in classes]
     names = class_names(row.label for row in strangers)
+    counts = Counter(label_key(row.label) for row in strangers)
     if rows and len(strangers) == len(rows):
         raise ValueError(
             f"None of the labels in --labels, {listed(names.values(), 5)}, is among the classes "
             f"{listed(sorted(classes.values()))}. {MAPPING_ADVICE}"
         )
-    counts = Counter(label_key(row.label) for row in strangers)
-    places = {label_key(row.label): row.place for row in reversed(strangers)}
-    for key, count in counts.items():
-        nearest = [classes[near] for near in difflib.get_close_matches(key, classes, 1)]
-        fate = "is learned as a new class" if count > 1 else "is kept, but not learned from"
-        warnings.warn(
-            f"The label {listed([names[key]])} ({counted(count, 'row')}, first {places[key]}) "
-            f"matches no class, and {fate}. Is it a typing slip"
-            + (f" for {listed(nearest)}" if nearest else "")
-            + "? Then correct it, or rename it with --map-label FROM=TO.",
-            stacklevel=2,
+    if len(names) > max(FEW_CLASSES, len(rows) / 2):
+        raise ValueError(
+            f"--labels has {len(names):,} labels that match no class, first {strangers[0].place}. "
+            "Are these ids or free text? Name the right column with --label-column."
         )
+
+    def described(key: str) -> str:
+        place = next(row.place for row in strangers if label_key(row.label) == key)
+        nearest = listed(classes[near] for near in difflib.get_close_matches(key, classes, 1))
+        return (
+            f"The label {listed([names[key]])} ({counted(counts[key], 'row')}, first {place}) "
+            "matches no class, and "
+            + ("is learned as a new class." if counts[key] > 1 else "is kept, but not learned.")
+            + (nearest and f" Is it a typing slip for {nearest}?")
+        )
+
+    if keys := [key for key, _ in counts.most_common()]:
+        others = f" Nor do {listed(map(names.get, keys[3:]))}." if keys[3:] else ""
+        advice = "Correct a slip, or rename it with --map-label FROM=TO."
+        warnings.warn(f"{' '.join(map(described, keys[:3]))}{others} {advice}", stacklevel=2)
     return classes | {key: names[key] for key, count in counts.items() if count > 1}
 
 
 def latest(rows: Sequence[LabelledRow]) -> dict[str, LabelledRow]:
     """Each text's last row, so that a later file corrects an earlier one."""
-    found = {row.key: row for row in rows}
-    if overruled := [r for r in rows if label_key(r.label) != label_key(found[r.key].label)]:
+    found = {row.id: row for row in rows}
+    if overruled := [r for r in rows if label_key(r.label) != label_key(found[r.id].label)]:
         first = overruled[0]
         warnings.warn(
             f"A later row gives the same text another label for {counted(len(overruled), 'row')}, "
-            f"first {first.place} and {found[first.key].place}. The later label is learned from.",
+            f"first {first.place} and {found[first.id].place}. The later label is learned from.",
             stacklevel=2,
         )
     return found

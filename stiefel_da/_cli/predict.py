@@ -7,7 +7,7 @@ from pathlib import Path
 from stiefel_da._cli.arguments import read_options
 from stiefel_da._cli.predictions import Predictor, tally
 from stiefel_da._cli.terminal import progress, say
-from stiefel_da._core.atomic import replacing
+from stiefel_da._core.atomic import naming, replacing
 from stiefel_da._core.wording import counted
 from stiefel_da._files.documents import open_documents
 from stiefel_da._files.output import check_format, check_outputs, write_table
@@ -29,8 +29,9 @@ def run(given: argparse.Namespace) -> None:
         progress(f"Predicting {counted(documents.n_rows, 'row')}")
         table, answers = documents.table, predictor.answers(documents)
         if out is None:
-            write_table(sys.stdout.buffer, None, table, predictor.columns, answers)
-            sys.stdout.flush()
+            with naming("standard output"):
+                write_table(sys.stdout.buffer, None, table, predictor.columns, answers)
+                sys.stdout.flush()
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             with replacing([out]) as [file]:

@@ -30,14 +30,9 @@ def replacing(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
     with ExitStack() as cleanup:
         for folder in {final.parent for final in finals}:
             _claim(folder, cleanup)
-        with ExitStack() as closing:
+        with naming(", ".join(map(str, paths))), ExitStack() as closing:
             files = [closing.enter_context(_draft(final, cleanup)) for final in finals]
-            try:
-                yield files
-                closing.close()
-            except OSError as error:  # A full disk names no file.
-                error.filename = error.filename or ", ".join(map(str, paths))
-                raise
+            yield files
         _rename_all({final: file.name for final, file in zip(finals, files, strict=True)}, cleanup)
 
 
@@ -53,7 +48,7 @@ def _draft(final: Path, cleanup: ExitStack) -> BinaryIO:
     """An empty file beside `final`, which nobody may ever read who may not read that."""
     old = final.stat() if final.exists() else None
     draft = final.with_name(f".{uuid.uuid4().hex}.part")
-    with _naming(final):
+    with naming(final):
         draft.touch(0o600 if old else 0o666, exist_ok=False)
         cleanup.callback(draft.unlink, missing_ok=True)
         file = draft.open("wb")
@@ -69,7 +64,7 @@ def _draft(final: Path, cleanup: ExitStack) -> BinaryIO:
 def _rename_all(drafts: dict[Path, str], cleanup: ExitStack) -> None:
     with ExitStack() as undo:
         for final, draft in drafts.items():
-            with _naming(final):
+            with naming(final):
                 if not final.exists():
                     undo.callback(final.unlink, missing_ok=True)
                 elif len(drafts) > 1:
@@ -86,12 +81,14 @@ def _restore(backup: str, final: Path, draft: str) -> None:
 
 
 @contextmanager
-def _naming(final: Path) -> Iterator[None]:
-    """Let an error name the user's file, and not its draft."""
+def naming(name: Path | str) -> Iterator[None]:
+    """Let an error name the user's file, where it would name a draft or, on a full disk, none."""
     try:
         yield
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(final)) from error
+        if error.filename and not Path(error.filename).match(_DRAFTS):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(name)) from error
 
 
 def _claim(folder: Path, cleanup: ExitStack) -> None:

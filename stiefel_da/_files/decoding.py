@@ -1,5 +1,6 @@
 """Turn a file's bytes into lines of text."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,10 +36,12 @@ class Lines:
         accents = sum(letter > "\x7f" for letter in start) if self.guessed else 0
         if max(accents - 10, start.count("\0")) > len(start) / 4:
             raise ValueError(f"{path}: the text is not in UTF-8, UTF-16 or cp1252. {_ADVICE}")
+        #: Where lines end in LF, a carriage return alone is part of a cell.
+        self.newline = "\n" if "\n" in re.sub('"[^"]*"', "", start) else ""
 
     def start(self) -> str:
-        with open(self.file, encoding=self.encoding, errors="replace") as text:
-            return text.read(2**16).rstrip("\0\n").lstrip("\ufeff \t\n")
+        with open(self.file, encoding=self.encoding, errors="replace", newline="") as text:
+            return text.read(2**16).rstrip("\0\r\n").lstrip("\ufeff \t\r\n")
 
     def __iter__(self) -> Iterator[str]:
         return self.up_to(LONGEST_LINE)
@@ -46,7 +49,7 @@ class Lines:
     def up_to(self, longest: int) -> Iterator[str]:
         """The lines, of which one that reaches `longest` characters is an error. -1 is no limit."""
         try:
-            with open(self.file, encoding=self.encoding, newline="") as text:
+            with open(self.file, encoding=self.encoding, newline=self.newline) as text:
                 for number, line in enumerate(iter(lambda: text.readline(longest), ""), 1):
                     if len(line) == longest:
                         raise ValueError(f"{self.path}, line {number} {TOO_LONG}")

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, product
 from typing import Any
@@ -15,6 +15,8 @@ from stiefel_da._files.table import ReadOptions, Table
 
 # A file of one column has no separator, and its commas are text. Unicode never assigns U+FFFF.
 _NO_SEPARATOR = "\uffff"
+# The csv module ends a row at any carriage return, so one within a line passes it as U+FFFE.
+_INNER_RETURN, _STAND_IN = re.compile(r"\r(?![\r\n]*\Z)"), "\ufffe"
 _PLAIN = {"quoting": csv.QUOTE_NONE}
 
 
@@ -42,9 +44,9 @@ def read_delimited(lines: Lines, options: ReadOptions) -> Table:
     def records() -> Iterator[list[str]]:
         """Below the header a stray quote is an error, as it would swallow later rows."""
         remaining, number = iter(lines), 1
-        titles = islice(csv.reader(remaining, delimiter=separator), start or 0)
+        titles = islice(_rows(remaining, delimiter=separator), start or 0)
         try:
-            for cells in chain(titles, csv.reader(remaining, delimiter=separator, **dialect)):
+            for cells in chain(titles, _rows(remaining, delimiter=separator, **dialect)):
                 yield [] if start and cells == ["```"] else cells  # Pasted with its code fence.
                 number += 1
         except csv.Error as error:
@@ -59,10 +61,15 @@ def read_delimited(lines: Lines, options: ReadOptions) -> Table:
     return build_table(lines.path, records, options, delimited=True)
 
 
+def _rows(lines: Iterable[str], **dialect: Any) -> Iterator[list[str]]:
+    for cells in csv.reader((_INNER_RETURN.sub(_STAND_IN, line) for line in lines), **dialect):
+        yield [cell.replace(_STAND_IN, "\r") for cell in cells]
+
+
 def _top(lines: Lines, separator: str, **dialect: Any) -> list[list[str]]:
     rows: list[list[str]] = []
     with suppress(csv.Error):  # It is met again, and worded, when all rows are read.
-        rows += islice(csv.reader(lines, delimiter=separator, **dialect), HEADER_ROWS)
+        rows += islice(_rows(lines, delimiter=separator, **dialect), HEADER_ROWS)
     return rows or [[]]
 
 
@@ -73,24 +80,27 @@ def _is_spaced(cells: list[str]) -> bool:
 def _separator_without_header(lines: Lines, options: ReadOptions) -> tuple[str, int]:
     """The separator that cuts the first rows alike, and into how many cells. Prose has none."""
     best = 0.0, _NO_SEPARATOR, 1
-    for separator, dialect in product("\t;|,", ({}, _PLAIN)):
+    for separator, dialect in product("\t;|," if _is_named_table(lines) else "\t", ({}, _PLAIN)):
         rows = list(filter(filled, _top(lines, separator, **dialect)))
         if (width := usual_width(rows)) < 2:
             continue
         alike = sum(len(cells) == width for cells in rows) / len(rows)
         is_prose = separator in ",;" and sum(map(_is_spaced, rows)) > len(rows) / 2
-        is_likely = rows[1:] or options.text.numbers or ".csv" in lines.path.name.lower()
         is_expected = separator == "\t" or options.labelled
-        if (is_expected and alike > 0.5) or (is_likely and alike >= 0.9 and not is_prose):
+        if (is_expected and alike > 0.5) or (alike >= 0.9 and not is_prose):
             best = max(best, (alike + (separator == "\t") - is_prose / 2, separator, width))
     return best[1:]
+
+
+def _is_named_table(lines: Lines) -> bool:
+    return not {".csv", ".psv"}.isdisjoint(suffix.lower() for suffix in lines.path.suffixes)
 
 
 def _is_quoted_column(lines: Lines) -> bool:
     """Whether texts alone were saved as CSV, which quotes those with a comma or a line break."""
     with suppress(csv.Error):
-        rows = csv.reader(lines, strict=True)
-        return ".csv" in lines.path.name.lower() and all(len(cells) <= 1 for cells in rows)
+        rows = _rows(lines, strict=True)
+        return _is_named_table(lines) and all(len(cells) <= 1 for cells in rows)
     return False
 
 

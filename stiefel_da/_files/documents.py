@@ -1,5 +1,6 @@
 """From any input to its texts and labels."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from stiefel_da._core.limits import MAX_DOCUMENT_CHARACTERS
 from stiefel_da._core.wording import counted, listed
 from stiefel_da._files.formats import open_table
-from stiefel_da._files.labels import joined_labels, labels_in
+from stiefel_da._files.labels import label_in, like_several
 from stiefel_da._files.spreadsheet import meant
 from stiefel_da._files.table import Column, ReadOptions, Table
 
@@ -19,14 +20,19 @@ class Documents:
     """A table, with the columns that hold its texts and, if it has any, its labels."""
 
     table: Table
-    text_column: int
+    text_columns: list[int]
     label_column: int | None = None
     n_rows: int = 0
     #: The number of rows that have a text.
     n_texts: int = 0
 
     def each_text(self) -> Iterator[str]:
-        return (meant(cells[self.text_column]) for _, cells in self.table.rows())
+        for _, cells in self.table.rows():
+            yield "\n".join(filter(None, (meant(cells[at]) for at in self.text_columns)))
+
+    @property
+    def text_names(self) -> str:
+        return " and ".join(repr(self.table.columns[at]) for at in self.text_columns)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -44,16 +50,15 @@ class Documents:
 
     @cached_property
     def labels(self) -> list[str | None]:
-        """Each row's label as it was typed, or None. A list of several stays as it is."""
-        found = ((cell, labels_in(meant(cell))) for cell in self.label_cells)
-        return [cell if some[1:] else "".join(some) or None for cell, some in found]
+        """Each row's label as it was typed, or None."""
+        return list(map(label_in, self.label_cells))
 
     def describe(self, name: str, notes: Sequence[str] = (), n_learned: int | None = None) -> str:
         """One line on what was read, and what was passed over in predicting or in learning."""
         count, columns = self.n_texts if n_learned is None else n_learned, self.table.columns
         line, notes = f"{name}: {counted(count, 'document')}", [*self.table.notes, *notes]
         if self.table.label_advice is None:
-            line += f", text from {columns[self.text_column]!r}"
+            line += f", text from {self.text_names}"
             if self.label_column is not None:
                 line += f", labels from {columns[self.label_column]!r}"
         if empty := self.n_rows - self.n_texts:
@@ -66,11 +71,12 @@ class Documents:
 def open_documents(path: Path, options: ReadOptions, keep: bool = False) -> Iterator[Documents]:
     """Documents checked to their end. Unless kept in memory, they must be read inside the block."""
     with open_table(path, options) as table:
-        documents = Documents(table, table.wanted(options.text).find(table.path, table.columns))
+        documents = Documents(table, _text_columns(table, options.text))
         if keep:
             table.rows, table.batches = list(table.rows()).__iter__, None
         for place, cells in table.rows():
-            if len(text := cells[documents.text_column]) > MAX_DOCUMENT_CHARACTERS:
+            text = "".join(cells[at] for at in documents.text_columns)
+            if len(text) > MAX_DOCUMENT_CHARACTERS:
                 raise ValueError(
                     f"{table.path}, {place} has {len(text):,} characters, and the limit is "
                     f"{MAX_DOCUMENT_CHARACTERS:,}. Split or shorten that document."
@@ -79,15 +85,14 @@ def open_documents(path: Path, options: ReadOptions, keep: bool = False) -> Iter
             documents.n_texts += bool(meant(text).strip())
         if not documents.n_texts:
             raise ValueError(
-                f"{table.path} has no documents: there is no text under "
-                f"{table.columns[documents.text_column]!r}. "
+                f"{table.path} has no documents: there is no text under {documents.text_names}. "
                 "Fill that column, or name another with --text-column."
             )
         yield documents
 
 
 def read_source(path: Path, options: ReadOptions) -> Documents:
-    """Read documents that must have a label column, with one label a row at most."""
+    """Read documents that must have a label column."""
     with open_documents(path, replace(options, labelled=True), keep=True) as documents:
         table = documents.table
     if table.label_advice is not None and "label" not in table.columns:
@@ -99,13 +104,12 @@ def read_source(path: Path, options: ReadOptions) -> Documents:
                 f"{table.path}, {place}: the label is a formula with no stored result. "
                 "Open the file in a spreadsheet program, and save it again."
             )
-        if len(labels := labels_in(cell)) > 1:
-            raise ValueError(
-                f"{table.path}, {place} has several labels, {listed(labels, 3)}, and multi-label "
-                "data is not supported. Keep one label a row, or run once for each label."
-            )
-    if joined := listed(joined_labels(dict.fromkeys(filter(None, documents.labels))), 3):
-        table.notes.append(f"multi-label data is not supported, so {joined} is a class of its own")
+    if several := listed(like_several(dict.fromkeys(filter(None, documents.labels))), 3):
+        warnings.warn(
+            f"{table.path} has cells that look like several labels: {several}. Multi-label data "
+            "is not supported, so each is a class of its own.",
+            stacklevel=2,
+        )
     return documents
 
 
@@ -125,8 +129,25 @@ def read_target(path: Path, options: ReadOptions, source: Documents | None = Non
     return documents
 
 
+def _text_columns(table: Table, text: Column) -> list[int]:
+    """The columns to join if the table has any of them, and otherwise the one text."""
+    first, joined = table.wanted(text).find(table.path, table.columns), text.joined or Column("")
+    names = joined.names
+    if table.label_advice is not None:  # The first of the numbered columns is called "text".
+        names = ["text", *(f"column_{n}" for n in joined.numbers[1:] if table.columns[2:])]
+    found = [Column("text", [name]).matches(table.columns) for name in names]
+    if absent := listed(name for name, at in zip(names, found, strict=True) if not at):
+        if any(found):
+            raise ValueError(
+                f"{table.path} has no column {absent} for --join-columns. "
+                f"Its columns are {listed(table.columns, 50)}."
+            )
+        table.notes.append(f"has no {absent} to join")
+    return list(dict.fromkeys(at[0] for at in found if at)) or [first]
+
+
 def _set_labels(documents: Documents, column: int) -> None:
-    if column == documents.text_column:
+    if column in documents.text_columns:
         raise ValueError(
             f"{documents.table.path}: column {documents.table.columns[column]!r} cannot be both "
             "the text and the label. Give different names to --text-column and --label-column."

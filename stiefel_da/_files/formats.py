@@ -17,7 +17,7 @@ WORKBOOKS = {".xlsx", ".xlsm"}
 _ARCHIVES = {".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
 UNREADABLE = NOT_TEXT | _ARCHIVES | {".xls", ".ods", ".feather", ".arrow", ".mat", ".npz"}
 # A label may stand anywhere in a line. fastText's own sample data has a comma after it.
-_FASTTEXT = re.compile(r"(?<![^\s,])__label__([^\s,]+)(?: ?,)?\s*")
+_FASTTEXT = re.compile(r"(?<![^\s,])__label__(\S+?)(?: ?,?(?=__label__)|(?: ?,)?(?:\s+|$))")
 
 
 def format_suffix(path: Path) -> str:
@@ -31,7 +31,7 @@ def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     if path.is_dir():
         yield read_folder(path, options)
         return
-    with unpacked(path) as file:
+    with unpacked(options.copy or path) as file:
         yield _read_file(shown(path), file, options)
 
 
@@ -52,7 +52,7 @@ def _read_file(path: Path, file: Path, options: ReadOptions) -> Table:
     lines = Lines(path, file, options.encoding)
     if suffix in JSON or re.match(r'(\[\s*)?\{\s*"', lines.start()):
         table = read_json_lines(lines, options)
-    elif _FASTTEXT.search(lines.start().partition("\n")[0]):
+    elif _FASTTEXT.search(re.split("[\r\n]", lines.start())[0]):
         columns = ["label", "text"]
         table = Table(path, columns, lambda: _fasttext(lines), ["fastText lines"], label_advice="")
     else:

@@ -5,7 +5,14 @@ from itertools import islice
 from pathlib import Path
 
 from stiefel_da._core.wording import counted
-from stiefel_da._files.header import HEADER_ROWS, filled, find_header, find_text, name_columns
+from stiefel_da._files.header import (
+    HEADER_ROWS,
+    check_not_sorted_in,
+    filled,
+    find_header,
+    find_text,
+    name_columns,
+)
 from stiefel_da._files.table import ReadOptions, Table
 
 QUOTING_ADVICE = 'Put the whole cell in quotes, and write a quote inside it as "".'
@@ -29,7 +36,9 @@ def build_table(
         ]
         notes.append(f"no header, {', '.join(roles) if header[1:] else 'one text a row'}")
         advice = "Write each line as a label, a tab and a text, or give --label-column its number."
+        advice += " Only a file named .csv is split at commas."
     else:
+        check_not_sorted_in(path, records, options)
         header, skipped = top[start], start + 1
         text = find_text(path, top, header, options)
         if above := sum(1 for cells in top[:start] if filled(cells)):

@@ -2,7 +2,8 @@
 
 import re
 import statistics
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from stiefel_da._core.wording import counted
@@ -59,6 +60,24 @@ def find_header(top: list[list[str]], options: ReadOptions) -> tuple[tuple[int, 
     positions = range(len(top) if options.header else len(top[:1]))
     best, position = max(((rank(position), position) for position in positions), default=((0,), 0))
     return (best, position) if options.header or best[0] else ((0,), None)
+
+
+def check_not_sorted_in(
+    path: Path, records: Callable[[], Iterator[list[str]]], options: ReadOptions
+) -> None:
+    """Refuse labelled rows above the header. Unlike a title's cell, a label recurs."""
+    rows = enumerate(records() if options.labelled else [])
+    headers = ((n, r) for n, r in rows if options.text.matches(r) and options.label.matches(r))
+    start, header = next(headers, (0, []))
+    if start:
+        at = options.label.matches(header)[0]
+        labels = ["".join(row[at : at + 1]).strip() for row in records()]
+        counts = Counter(filter(None, labels))
+        if any(counts[label] > 1 for label in labels[:start]):
+            raise ValueError(
+                f"{path} has labelled rows above its header, which is row {start + 1}. Was the "
+                "header sorted in with them? Move it back to the top."
+            )
 
 
 def _has_sentence(cells: list[str]) -> bool:

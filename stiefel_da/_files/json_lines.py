@@ -72,6 +72,16 @@ def _values(lines: Lines) -> Iterator[tuple[str, Any]]:
         raise ValueError(f"{lines.path}, line {number} is {cause}.") from None
 
 
+class ListCell(str):
+    """A list in a JSON or Parquet file, as JSON. A text that only looks like one is a plain str."""
+
+    items: list[str]
+
+
 def as_cell(value: object) -> str:
     """A text as it is, nothing for null, and any other value as JSON."""
+    if isinstance(value, list):
+        cell = ListCell(_ENCODER.encode(value))
+        cell.items = list(map(as_cell, value))
+        return cell
     return "" if value is None else value if isinstance(value, str) else _ENCODER.encode(value)

@@ -1,45 +1,44 @@
-"""What a label's cell means: no label, a class in one of its spellings, or several classes."""
+"""What a label's cell means: no label, or a class in one of its spellings."""
 
-import functools
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from stiefel_da._files.json_lines import ListCell
+from stiefel_da._files.spreadsheet import meant
 from stiefel_da._files.table import fold
 
 # How R, pandas, Excel and databases write "no value".
 _NO_LABEL = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
 _NO_LABEL |= {"#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 
-# A list as JSON, Python, NumPy or R prints it.
-_ITEM = r""""([^"]*)"|'([^']*)'|(-?\d+(?:\.\d*)?)(?![\d.])"""
-_ITEMS = rf"(?:[\s,]*(?:{_ITEM}))*[\s,]*"
-_LIST = re.compile(rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|c?\({_ITEMS}\)")
+_IS_LIST = re.compile(
+    r"""(\[|\{|c?\()\s*("[^"]*"|'[^']*'|-?[\d.]+)[\s,]+["'\d-].*[]})]"""
+).fullmatch
 
 
-@functools.lru_cache(maxsize=1000)
-def labels_in(cell: str) -> tuple[str, ...]:
-    """The labels that a cell holds. An interval, as from binning a rating, is one.
-
-    >>> labels_in("NA"), labels_in("(1, 2]"), labels_in('["a"]'), labels_in("['a' 'b']")
-    ((), ('(1, 2]',), ('a',), ('a', 'b'))
-    """
-    items = map("".join, re.findall(_ITEM, cell)) if _LIST.fullmatch(cell.strip()) else [cell]
-    return tuple(dict.fromkeys(item for item in items if label_key(item) not in _NO_LABEL))
+def label_in(cell: str) -> str | None:
+    """A cell's label as it was typed. Only a file's own list of one gives up its item."""
+    if isinstance(cell, ListCell) and len(cell.items) < 2:
+        cell = "".join(cell.items)
+    return None if label_key(meant(cell)) in _NO_LABEL else meant(cell)
 
 
-def joined_labels(labels: Collection[str]) -> list[str]:
-    """The labels that read as others joined together. One may still be a class of its own.
+def like_several(labels: Collection[str]) -> list[str]:
+    """The labels that read as a list, or as others joined together. An interval is neither.
 
-    >>> joined_labels(["toys", "games", "toys|games", "home, garden"])
-    ['toys|games']
+    >>> like_several(["toys", "games", "toys|games", "home, garden", "['a' 'b']", "(1, 2]"])
+    ['toys|games', "['a' 'b']"]
     """
     keys = set(map(label_key, labels))
-    parts = {
-        label: set(map(label_key, re.split("[,;|]", label.strip("[]{} ")))) for label in labels
-    }
-    return [label for label, some in parts.items() if len(some) > 1 and some <= keys]
+
+    def is_several(label: str) -> bool:
+        parts = set(map(label_key, re.split("[,;|]", label.strip("[]{} "))))
+        is_list = _IS_LIST(label) and label[0] + label[-1] not in ("(]", "[)")
+        return bool(is_list) or (len(parts) > 1 and parts <= keys)
+
+    return list(filter(is_several, labels))
 
 
 def label_key(label: str) -> str:

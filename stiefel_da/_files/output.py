@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,6 +14,10 @@ from stiefel_da._files.formats import JSON, UNREADABLE, WORKBOOKS, format_suffix
 from stiefel_da._files.spreadsheet import write_csv
 from stiefel_da._files.table import Table, fold
 from stiefel_da._files.unpacking import STANDARD_INPUT
+
+#: What the sheets for labelling are called, and what they hold.
+SHEET_NAME = re.compile(r"to-label(-\d+)?\.\w+", re.IGNORECASE)
+SHEET_HEADER = ["text", "label", "id"]
 
 
 def write_table(
@@ -70,7 +75,7 @@ def check_format(output: Path) -> None:
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, outputs that would harm an input or that cannot be written."""
+    """Refuse, before any work, outputs that would harm an input or a sheet, or would fail."""
     inputs = [Path("/dev/stdin") if given == STANDARD_INPUT else given for given in inputs]
     for output in outputs:
         real = Path(os.path.realpath(output))
@@ -86,8 +91,16 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
                 )
             if is_same_file(real, given):
                 raise ValueError(f"{output} would overwrite an input. Choose another --out.")
+        if real.exists() and _is_sheet(real):
+            raise ValueError(f"{output} is a sheet for your labels. Choose another --out.")
         if not os.access(folder, os.W_OK):
             raise ValueError(f"{folder} is not writable. Choose another --out.")
+
+
+def _is_sheet(path: Path) -> bool:
+    with path.open("rb") as file:
+        names = re.findall(r"\w+", file.readline(100).decode("ascii", "ignore"))
+    return names == SHEET_HEADER or bool(SHEET_NAME.fullmatch(path.name))
 
 
 def is_same_file(first: Path, second: Path) -> bool:

@@ -23,7 +23,10 @@ def read_parquet(path: Path, file: Path, options: ReadOptions) -> Table:
         with pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False) as parquet:
             size = 0
             for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
-                check_size(path, size := size + batch.nbytes)
+                batch.validate(full=True)
+                # Each batch of a category column comes with all the categories, and counts without.
+                plain = map(_plain, batch.columns)
+                check_size(path, size := size + sum(column.nbytes for column in plain))
                 yield batch.columns
 
     def rows() -> Iterator[Row]:
@@ -33,7 +36,9 @@ def read_parquet(path: Path, file: Path, options: ReadOptions) -> Table:
     try:
         schema, n_batches = pq.read_schema(file), sum(1 for _ in batches())
     except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"{path} is not a whole Parquet file. ({str(error).strip()})") from None
+        raise ValueError(
+            f"{path} is damaged, or not a whole Parquet file. ({str(error).strip()})"
+        ) from None
     if not n_batches:
         raise ValueError(f"{path} is empty. It needs one document a row.")
     if pa.types.is_nested((text := schema[options.text.find(path, schema.names)]).type):
@@ -41,9 +46,13 @@ def read_parquet(path: Path, file: Path, options: ReadOptions) -> Table:
     return Table(path, schema.names, rows, batches=batches)
 
 
+def _plain(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 def _cells(column: pa.Array) -> list[str]:
     try:
-        return [cell or "" for cell in column.cast(pa.large_string()).to_pylist()]
+        return [cell or "" for cell in _plain(column).cast(pa.large_string()).to_pylist()]
     except pa.ArrowException:  # Lists, structures and bytes that are no text.
         return list(map(as_cell, column.to_pylist()))
 

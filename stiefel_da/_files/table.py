@@ -40,12 +40,15 @@ class Column:
     names: Sequence[str] = ()
     #: From 1, for files without a header.
     numbers: Sequence[int] = ()
+    #: The columns that make it up, in a file that has them.
+    joined: "Column | None" = None
 
     def matches(self, cells: Sequence[str]) -> list[int]:
         """The positions of the cells that bear the best name present."""
         keys = [_column_key(cell) for cell in cells]
         tiers = [[_column_key(name)] for name in self.names]
-        for tier in tiers or [[self.role], _OTHER_NAMES[self.role].split()]:
+        parts = [[_column_key(name)] for name in self.joined.names] if self.joined else []
+        for tier in parts + (tiers or [[self.role], _OTHER_NAMES[self.role].split()]):
             if found := [position for position, key in enumerate(keys) if key in tier]:
                 return found
         return []
@@ -69,7 +72,10 @@ class Column:
 
     def is_certain(self, cell: str) -> bool:
         """Whether a matching cell is more than one of the everyday words for this role."""
-        return bool(self.names) or _column_key(cell) == self.role
+        return (
+            bool(self.names or (self.joined and self.joined.names))
+            or _column_key(cell) == self.role
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,8 @@ class ReadOptions:
     header: bool = True
     #: Whether the file must have labels, and so a second column.
     labelled: bool = False
+    #: The file to read in its place, if it is unpacked already.
+    copy: Path | None = None
 
 
 @dataclass

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from stiefel_da._core.atomic import naming
 from stiefel_da._core.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
@@ -40,9 +41,11 @@ def unpacked(path: Path) -> Iterator[Path]:
 
         def copy(stream: Any) -> Path:
             file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
-            with file.open("wb") as out:
-                while out.write(stream.read(2**20)):
-                    check_size(shown(path), out.tell())
+            file.touch()
+            while block := stream.read(2**20):
+                with naming(f"{file}, a copy of {shown(path)}"), file.open("ab") as out:
+                    out.write(block)
+                check_size(shown(path), file.stat().st_size)
             return file
 
         if path == STANDARD_INPUT:

@@ -11,7 +11,6 @@ from zipfile import ZipFile
 
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
-from openpyxl.utils.escape import unescape
 
 from stiefel_da._core.wording import listed
 from stiefel_da._files.grid import build_table
@@ -21,6 +20,8 @@ from stiefel_da._files.unpacking import check_size
 
 # openpyxl lists merged cells only when it holds every cell as an object, at many times the cost.
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+# openpyxl has read an escaped "_" already, so any other such sequence is text, as in img_x1080_.
+_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")
 _IS_FORMULA = re.compile(r"=.*(\w\(|\b[A-Z]{1,3}\$?\d+\b)").match
 
 
@@ -33,9 +34,15 @@ def read_workbook(path: Path, file: Path, options: ReadOptions) -> Table:
         sheets, merged = _load(file, data_only=False)
         # pandas saves any text after "=" as a formula, so one with no result stays as it is.
         if any(c and c[0] == "=" for rows in sheets.values() for row in rows for c in row):
+            unknown = (None, "0") if _is_uncalculated(file) else (None,)
             for name, results in _load(file, data_only=True)[0].items():
                 for row, new in zip(sheets[name], results, strict=True):
-                    row[:] = [old if n is None else n for old, n in zip(row, new, strict=True)]
+                    row[:] = [old if n in unknown else n for old, n in zip(row, new, strict=True)]
+    if not sheets:
+        raise ValueError(
+            f"{path} has no sheet of cells that can be read, as happens with Strict Open XML. "
+            'Save it as "Excel Workbook" or as CSV.'
+        )
     sheets = {name: [[c or "" for c in row] for row in rows] for name, rows in sheets.items()}
 
     names = [name for name in sheets if fold(name) == fold(options.sheet or name)]
@@ -73,6 +80,12 @@ def _parsing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def _is_uncalculated(file: Path) -> bool:
+    """XlsxWriter stores 0 for every formula's result, and asks the reader to work them out."""
+    with ZipFile(file) as archive:
+        return b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+
+
 def _load(file: Path, *, data_only: bool) -> tuple[dict[str, list[Any]], dict[str, list[bytes]]]:
     """Each sheet's cells, with the visible sheets first, and its merged ranges."""
     sheets = {}
@@ -96,4 +109,4 @@ def _cell(cell: Any) -> str | None:
         return str(int(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
-    return unescape(str(value))
+    return _CONTROL.sub(lambda match: chr(int(match[1], 16)), str(value))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stiefel_da._core.limits import MAX_CLASSES
+from stiefel_da._core.limits import FEW_CLASSES, MAX_CLASSES
 from stiefel_da._core.wording import listed
 
 
@@ -32,7 +32,7 @@ def label_array(labels: list[Any], subject: str = "The source") -> np.ndarray:
         raise ValueError(
             f"{subject} has only one class, {listed(classes)}. Add documents of another class."
         )
-    if len(classes) > MAX_CLASSES or len(classes) > max(20, len(labels) / 2):
+    if len(classes) > MAX_CLASSES or len(classes) > max(FEW_CLASSES, len(labels) / 2):
         raise ValueError(
             f"{subject} has {len(classes):,} classes ({listed(classes, 3)}) in {len(labels):,} "
             f"documents. The limit is {MAX_CLASSES}, with two documents a class on average. "

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import re
@@ -168,6 +169,15 @@ def test_an_error_is_one_line_and_changes_nothing(
     assert message in done.err
     assert done.err.count("\n") == 1
     assert contents() == before
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="It needs a full device.")
+def test_a_failed_write_names_where_it_went(run, adapter, target, tmp_path, monkeypatch):
+    adapter.save(tmp_path / "model.npz")
+    with open("/dev/full", "wb", buffering=0) as full, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", io.TextIOWrapper(full))
+        done = run("predict", tmp_path / "model.npz", target)
+    assert "standard output: No space left" in done.err
 
 
 def test_an_interrupt_leaves_earlier_results(run, source, target, tmp_path, monkeypatch):

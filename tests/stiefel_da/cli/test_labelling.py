@@ -1,6 +1,7 @@
 """The loop: adapt, fill in to-label.csv, and adapt again with --labels."""
 
 import csv
+import io
 import itertools
 import shlex
 from pathlib import Path
@@ -13,6 +14,7 @@ from stiefel_da import TextAdapter
 from stiefel_da._cli import sheets
 from stiefel_da._cli.arguments import parse
 from stiefel_da._cli.inputs import Inputs
+from stiefel_da._cli.labels import text_id
 
 HEADER = "text", "label"
 ADAPT = "adapt", "source.csv", "--target", "target.csv", "--out", "out"
@@ -21,6 +23,10 @@ ADAPT = "adapt", "source.csv", "--target", "target.csv", "--out", "out"
 def read(path):
     with open(path, newline="", encoding="utf-8-sig") as file:
         return list(csv.reader(file))[1:]
+
+
+def read_sheet(path):
+    return [row[:2] for row in read(path)]
 
 
 def commands(printed):
@@ -66,7 +72,7 @@ def test_a_hundred_labels_mend_a_shifted_target(run, write_csv):
 
     first = run(*ADAPT)
     assert "accuracy is unknown, and the class balance is a guess" in first.out
-    asked = read("out/to-label.csv")
+    asked = read_sheet("out/to-label.csv")
     assert len({text for text, label in asked if text in truth and not label}) == 100
     others = truth.keys() - dict(asked)
 
@@ -86,7 +92,7 @@ def test_a_hundred_labels_mend_a_shifted_target(run, write_csv):
 
 def test_typed_labels_survive_every_run_and_are_not_asked_for_again(run, truth, write_csv):
     run(*ADAPT)
-    rows = read("out/to-label.csv")
+    rows = read_sheet("out/to-label.csv")
     typed = {text: truth[text] for text, _ in rows[:30]}
     typed[rows[0][0]] = {"positive": "negative", "negative": "positive"}[truth[rows[0][0]]]
     filled = write_csv("out/to-label.csv", HEADER, *((t, typed.get(t, "")) for t, _ in rows[::-1]))
@@ -94,14 +100,14 @@ def test_typed_labels_survive_every_run_and_are_not_asked_for_again(run, truth, 
 
     forgetful = run(*ADAPT)
     assert "to-label.csv has 30 labels that this run does not use" in forgetful.err
-    assert not typed.keys() & dict(read("out/to-label-2.csv"))
+    assert not typed.keys() & dict(read_sheet("out/to-label-2.csv"))
 
     [again] = commands(forgetful.out)
     done = run(*again)
     assert "to-label-2.csv has no label yet" in done.err
     assert commands(done.out) == [again]
     assert filled.read_bytes() == saved
-    assert len(dict(read("out/to-label-2.csv")).keys() - typed.keys()) == 100
+    assert len(dict(read_sheet("out/to-label-2.csv")).keys() - typed.keys()) == 100
     kept = {text: label for text, label, sure in read("out/predictions.csv") if text in typed}
     assert kept == typed
     assert sorted(path.name for path in Path("out").glob("to-label*")) == (
@@ -123,24 +129,33 @@ def test_labels_saved_during_a_run_survive(run, write_csv, monkeypatch):
     assert read("out/to-label.csv") == [["A text", "positive"]]
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "is_free"),
-    [
-        ("to-label.csv", '\ufefftext,label\r\na,\r\n"b,\n""c"",d",\r\n'.encode(), True),
-        ("to-label.csv", b"text,label\na,\nb,NA\n", False),
-        ("to-label.csv", b"text,label\na,,positive\n", False),
-        ("to-label.csv", b"text,label,note\na,,ask\n", False),
-        ("to-label.csv", b"text;label\na;positive\n", False),
-        ("to-label.csv", b"text,label\ncaf\xe9,positive\n", False),
-        ("to-label.csv", b"", False),
-        ("to-label.csv", b"my note\ntext,label\na,\n", False),
-        ("to-label.xlsx", b"a copy in another format", False),
-    ],
-)
-def test_only_a_sheet_that_is_certainly_blank_is_replaced(tmp_path, name, content, is_free):
-    (tmp_path / name).write_bytes(content)
-    assert sheets.free_name(tmp_path, []).name == ("to-label.csv" if is_free else "to-label-2.csv")
-    assert sheets.free_name(tmp_path, [tmp_path / name]).name == "to-label-2.csv"
+def test_no_sheet_is_ever_written_over(run, monkeypatch):
+    def names():
+        return sorted(path.stem for path in Path("out").glob("to-label*"))
+
+    run(*ADAPT)
+    sheet = Path("out/to-label.csv")
+    edited = sheet.read_bytes().replace(b" the ", b" THE ", 1)
+
+    def save_at_the_last_moment(*_):
+        sheet.write_bytes(edited)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TextAdapter, "save", save_at_the_last_moment)
+        assert run(*ADAPT).status == 0
+    assert (names(), sheet.read_bytes()) == (["to-label"], edited)
+    run(*ADAPT)
+    assert (names(), sheet.read_bytes()) == (["to-label", "to-label-2"], edited)
+    Path("mine.csv").write_bytes(edited)
+    for name in sheet, Path("mine.csv"):
+        done = run("predict", "out/model.npz", "target.csv", "--out", name)
+        assert "is a sheet for your labels" in done.err
+        assert name.read_bytes() == edited
+
+
+def test_a_copy_in_another_format_takes_the_sheets_name(tmp_path):
+    (tmp_path / "to-label.xlsx").write_bytes(b"a copy")
+    assert sheets.name_for(b"text,label,id", tmp_path).name == "to-label-2.csv"
 
 
 @pytest.mark.parametrize("saved_as", ["xlsx", "cp1252"])
@@ -148,23 +163,86 @@ def test_a_sheet_as_people_save_it_finds_its_rows(write_csv, saved_as):
     texts = ["  two\nlines ", "=) fine", "café 😀 好", "long " * 8000, "unlabelled", "two lines"]
     write_csv("target.csv", ["Body"], *([text] for text in texts))
     rows = [
-        ("long " * 6553 + "lo", "negative."),
-        ("unlabelled", None),
-        ("café 😀 好" if saved_as == "xlsx" else "café ?? ?", " Positive"),
-        ("'=) fine", "POSITIVE"),
-        ("two\r\nlines", "Negative"),
+        ("long " * 6553 + "lo", "negative.", text_id(texts[3])),
+        ("unlabelled", None, text_id(texts[4])),
+        ("café 😀 好" if saved_as == "xlsx" else "café ?? ?", " Positive", text_id(texts[2])),
+        ("'=) fine", "POSITIVE", None),
+        ("two\r\nlines", "Negative", "7"),
     ]
     if saved_as == "xlsx":
         name, book = "to-label.xlsx", openpyxl.Workbook()
-        for row in HEADER, *rows:
+        for row in (*HEADER, "id"), *rows:
             book.active.append(row)
         book.save(name)
     else:
         with open(name := "to-label.csv", "w", newline="", encoding="cp1252") as file:
-            csv.writer(file, delimiter=";").writerows([HEADER, *rows])
+            csv.writer(file, delimiter=";").writerows([(*HEADER, "id"), *rows])
     found = inputs("--labels", name, "--text-column", "Body", "--text-column", "text")
     assert found.typed == ["negative", "positive", "positive", "negative", None, "negative"]
     assert found.learned == [*found.typed[:5], None]  # A copy of a text does not count twice.
+
+
+def test_a_label_goes_to_no_text_but_its_own(write_csv):
+    start = "same " * 5000
+    write_csv("target.csv", ["text"], [start + "good"], [start + "bad"], ["Worth it👍"])
+    write_csv("typed.csv", HEADER, (start + "bad", "negative"), ("Worth it?", "negative"))
+    with pytest.warns(UserWarning, match="matches 1 labelled row, first typed.csv, row 3"):
+        assert inputs("--labels", "typed.csv").typed == [None, "negative", None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant"), [("01", "01"), ("11", "11"), ("012", "011"), ("12", "01"), ("22", "11")]
+)
+def test_a_typed_class_is_not_mapped_again(corpus, truth, write_csv, cells, meant):
+    numbers = [1 + (label == "positive") for label in corpus.source_labels]
+    write_csv("source.csv", HEADER, *zip(corpus.source, numbers, strict=True))
+    write_csv("typed.csv", HEADER, *zip(truth, cells, strict=False))
+    found = inputs("--map-label", "1=0", "2=1", "--labels", "typed.csv")
+    assert "".join(filter(None, found.typed)) == meant
+
+
+def test_labels_from_standard_input_beside_a_named_column(corpus, write_csv, monkeypatch):
+    write_csv("target.csv", ["Words"], ["one"], ["two"])
+    write_csv(
+        "source.csv", ("Words", "label"), *zip(corpus.source, corpus.source_labels, strict=True)
+    )
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"text,label\ntwo,positive\n")))
+    assert inputs("--labels", "-", "--text-column", "Words").typed == [None, "positive"]
+
+
+def test_ids_given_as_labels_get_one_message(run, truth, write_csv):
+    write_csv("typed.csv", HEADER, *zip(truth, ["positive", *range(99)], strict=False))
+    done = run(*ADAPT, "--labels", "typed.csv")
+    assert (done.status, done.err.count("\n")) == (1, 1)
+    assert "99 labels that match no class" in done.err
+
+
+def test_a_title_and_a_body_make_one_text(run, write_csv):
+    rows = [("Great", "I love it", "x"), ("", "No title", "y"), ("No body", "", "z")]
+    joined = ["Great\nI love it", "No title", "No body"]
+    write_csv("target.csv", ("Title", "body", "id"), *rows)
+    found = inputs("--join-columns", "title", "body")
+    assert found.target.texts == joined
+    assert "text from 'Title' and 'body'" in found.account[1]
+    assert "text from 'text'" in found.account[0]
+    with pytest.raises(ValueError, match="target.csv has no column 'bdy' for --join-columns"):
+        inputs("--join-columns", "title", "bdy")
+    write_csv("target.csv", *(row[::-1] for row in rows))
+    assert inputs("--no-header", "--join-columns", "3", "2").target.texts == joined
+
+
+@pytest.mark.parametrize(
+    ("words", "name", "value"),
+    [
+        ([*ADAPT, "--label", "y"], "label_column", ["y"]),
+        ([*ADAPT, "--lab=y"], "label_column", ["y"]),
+        ([*ADAPT, "--targ", "b"], "target", Path("b")),
+        ([*ADAPT, "--m", "a=b"], "map_label", [("a", "b")]),
+        (["predict", "model.npz", "a.csv", "--e", "cp1251"], "encoding", "cp1251"),
+    ],
+)
+def test_abbreviations_of_earlier_releases_keep_their_meaning(words, name, value):
+    assert getattr(parse(words), name) == value
 
 
 def test_options_for_the_other_inputs_do_not_hide_the_sheet(corpus, write_csv):
@@ -172,7 +250,8 @@ def test_options_for_the_other_inputs_do_not_hide_the_sheet(corpus, write_csv):
     write_csv("source.csv", ("Words", "Stars"), *rows)
     write_csv("target.csv", ["Words"], ["one"], ["two"])
     write_csv("typed.csv", HEADER, ("two", "positive"), ("elsewhere", "negative"))
-    found = inputs("--labels", "typed.csv", "--text-column", "Words", "--label-column", "Stars")
+    with pytest.warns(UserWarning, match="learned from as a further document"):
+        found = inputs("--labels", "typed.csv", "--text-column", "Words", "--label-column", "Stars")
     assert found.adapted_texts == ["one", "two", "elsewhere"]
     assert (found.typed, found.learned) == ([None, "positive"], [None, "positive", "negative"])
 

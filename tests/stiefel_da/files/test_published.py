@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 import os
+import re
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -76,6 +78,8 @@ def test_two_columns_without_a_header(save, name):
         ["text", "review", "It broke"],
         ["Great, loved it", "Bad, broke", "Fine, really"],
         ["It cost 1,000 dollars"],
+        ["Paid $1,200 for it", "Not worth $2,000"],
+        ["Pans | the best", "Pots | the worst"],
         ["质量很好,喜欢", "太差了,退货", "一般", "不错,很快"],
         ['"Quoted whole"', "with a\ttab", "plain"],
     ],
@@ -224,28 +228,62 @@ def test_cp1252_is_read_and_named_wherever_its_first_accent_stands(save, texts):
 @pytest.mark.parametrize(
     "cell", ['["a", "b"]', "['a', 'b']", "['a' 'b']", "[0, 3]", "('a', 'b')", 'c("a", "b")']
 )
-def test_several_labels_in_a_cell_are_refused(save, cell):
-    with pytest.raises(ValueError, match="row 3 has several labels.*multi-label data is not supp"):
-        read(save(as_csv([("text", "label"), ("x", "a"), ("y", cell)])))
+def test_a_cell_like_several_labels_is_kept_with_a_warning(save, cell):
+    with pytest.warns(UserWarning, match="look like several labels.*Multi-label data is not supp"):
+        found = read(save(as_csv([("text", "label"), ("x", "a"), ("y", cell)])))
+    assert found == [("x", "a"), ("y", cell)]
 
 
 def test_several_labels_in_other_formats(save):
     frame = pd.DataFrame({"text": ["x", "y", "z"], "labels": [["a"], [], ["a", "b"]]})
-    for content in frame.to_parquet(), frame.to_json(orient="records"), "__label__a __label__b z":
-        with pytest.raises(ValueError, match="several labels, 'a', 'b'"):
-            read(save(content, "data"))
-    assert read(save(frame[:2].to_parquet(), "data")) == [("x", "a"), ("y", None)]
+    for content in frame.to_parquet(), frame.to_json(orient="records"):
+        with pytest.warns(UserWarning, match="several labels"):
+            assert read(save(content, "data")) == [("x", "a"), ("y", None), ("z", '["a", "b"]')]
+    for content in "__label__a __label__b z", "__label__a,__label__b z":
+        with pytest.warns(UserWarning, match="several labels"):
+            assert read(save(content, "data")) == [("z", '["a", "b"]')]
 
 
 def test_labels_that_only_look_like_several_are_kept(save):
-    labels = ["(1, 2]", "[bug]", "home, garden", "toys", "games", "toys|games"]
-    source = read_source(
-        save(as_csv([("text", "label"), *zip("uvwxyz", labels, strict=True)])), ReadOptions()
-    )
-    assert source.labels == labels
-    assert source.table.notes == [
-        "multi-label data is not supported, so 'toys|games' is a class of its own"
-    ]
+    labels = ["(1, 2]", "[bug]", "[1]", "home, garden", "toys", "games", "toys|games"]
+    with pytest.warns(UserWarning, match=r"several labels: 'toys\|games'\. "):
+        found = read(save(as_csv([("text", "label"), *zip("tuvwxyz", labels, strict=True)])))
+    assert [label for _, label in found] == labels
+
+
+def test_a_fasttext_label_keeps_its_comma(save):
+    content = "__label__Home,Garden a hose\n__label__Toys, a ball\n"
+    assert read(save(content, "train")) == [("a hose", "Home,Garden"), ("a ball", "Toys")]
+
+
+def test_a_workbook_from_xlsxwriter(tmp_path):
+    rows = [("=) love this pan", "a"), ("img_x1080_final.png", "b"), ("two\r\nlines", "0")]
+    pd.DataFrame(rows, columns=["text", "label"]).to_excel(tmp_path / "a.xlsx", engine="xlsxwriter")
+    assert read(tmp_path / "a.xlsx") == [*rows[:2], ("two\nlines", "0")]
+
+
+def test_a_strict_workbook_is_named(save, tmp_path):
+    with (
+        zipfile.ZipFile(save({"Sheet": [("text", "label"), *ROWS]}, "usual.xlsx")) as usual,
+        zipfile.ZipFile(tmp_path / "strict.xlsx", "w") as strict,
+    ):
+        for name in usual.namelist():
+            part = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+            strict.writestr(name, re.sub(part, rb"purl.oclc.org/ooxml/\1", usual.read(name)))
+    with pytest.raises(ValueError, match="strict.xlsx .*Strict Open XML"):
+        read(tmp_path / "strict.xlsx")
+
+
+def test_a_category_column_counts_once_and_not_in_each_batch(save, monkeypatch):
+    frame = pd.DataFrame({"text": "a", "label": pd.Categorical(map(str, range(20_000)))})
+    monkeypatch.setattr(unpacking, "MAX_FILE_BYTES", 600_000)
+    assert read(save(frame.to_parquet(), "a.parquet"))[-1] == ("a", "19999")
+
+
+def test_invalid_text_in_parquet_names_the_file(save):
+    content = pd.DataFrame({"text": ["cafe"]}).to_parquet(compression=None)
+    with pytest.raises(ValueError, match="a.parquet is damaged.*UTF8"):
+        read(save(content.replace(b"cafe", b"caf\xe9"), "a.parquet"))
 
 
 def test_outside_a_workbook_a_label_like_a_formula_is_a_label(save):

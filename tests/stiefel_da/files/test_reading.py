@@ -82,6 +82,25 @@ def test_any_text_survives_a_csv_writer(save, separator):
         assert read(save(as_csv([("text", "label"), *rows], delimiter=separator))) == rows
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r\r\n"])
+def test_a_lone_carriage_return_stays_in_its_cell(save, line_end):
+    content = line_end.join(["text,label", "one\rtwo,a", "three,b", ""])
+    assert read(save(content)) == [("one\ntwo", "a"), ("three", "b")]
+    plain = save(line_end.join(["one\rtwo", "three"]), "a.txt")
+    assert read_target(plain, ReadOptions(header=False)).texts == ["one\ntwo", "three"]
+
+
+def test_lines_that_end_in_carriage_returns_may_quote_line_feeds(save):
+    assert read(save('text,label\r"one\ntwo",a\rthree,b\r')) == [("one\ntwo", "a"), ("three", "b")]
+
+
+@pytest.mark.parametrize("above", [2, 70])
+def test_a_header_that_was_sorted_in_is_named(save, above):
+    rows = [[str(number), f"Fine, number {number}.", "good"] for number in range(80)]
+    with pytest.raises(ValueError, match=f"above its header, which is row {above + 1}. Was"):
+        read(save(as_csv([*rows[:above], HEADER, *rows[above:]])))
+
+
 def test_tsv_without_quoting_keeps_its_quotes_and_rows(save):
     rows = [('"Great start', "a"), ("plain", "b"), ('it is 12"', "a"), ('"Wow" he said', "b")]
     for count in 3, 4:
