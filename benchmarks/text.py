@@ -1,6 +1,6 @@
-"""Check the command's time and memory, the labelling loop, and whether the report's findings hold.
+"""Check the command's time and memory, the labelling loop, and whether the rotation recurs.
 
-    python benchmarks/text.py DATA [--only time|loop|flips|rotation|memory|refusal]
+    python benchmarks/text.py DATA [--only time|loop|rotation|memory|refusal]
 
 DATA has `amazon/{books,dvd,electronics,kitchen}.csv` and `shifts/zh_{tablet,hotel,clothes}.csv`,
 each with the columns `text` and `label`. The part `memory` needs Linux.
@@ -125,34 +125,6 @@ def explain(source: Reviews, target: Reviews) -> Explanation:
     return TextAdapter(random_state=0).fit(texts, labels, [text for text, _ in target]).explain()
 
 
-def flips(data: Path, _: Path) -> None:
-    rng = np.random.default_rng(0)
-
-    def planted(name: str, label: str, words: list[str]) -> Reviews:
-        return [
-            (" ".join([text, *(w for w in words if y == label and rng.random() < 0.08)]), y)
-            for text, y in read(data / f"{name}.csv")
-        ]
-
-    print("three words in 8% of the source's negative reviews, and of the target's positive ones")
-    for source, target, words in (
-        ("amazon/books", "amazon/electronics", ["zorp", "quix", "blee"]),
-        ("amazon/kitchen", "amazon/dvd", ["zorp", "quix", "blee"]),
-        ("amazon/dvd", "amazon/kitchen", ["zorp", "quix", "blee"]),
-        ("shifts/zh_tablet", "shifts/zh_hotel", ["麒麟", "鸳鸯", "琵琶"]),
-    ):
-        found = explain(planted(source, "negative", words), planted(target, "positive", words))
-        listed = [flip.word for flip in found.flipped_words]
-        print(f"  {source} to {target}: {len(set(words) & set(listed[:5]))} in the first five of")
-        print(f"    {listed}")
-
-    print("two halves of one domain: the words listed as flipped, and as rotated")
-    for name in "amazon/books", "amazon/kitchen", "shifts/zh_hotel", "shifts/zh_clothes":
-        reviews = read(data / f"{name}.csv")
-        found = explain(reviews[::2], reviews[1::2])
-        print(f"  {name}: {len(found.flipped_words)}, {len(found.most_rotated())}")
-
-
 def rotation(data: Path, _: Path) -> None:
     rng = np.random.default_rng(0)
 
@@ -184,6 +156,8 @@ def rotation(data: Path, _: Path) -> None:
         }
         if names[0] == "amazon/books":
             lists["the paper's angle, two 90% samples"] = [papers_top(*pair) for pair in samples]
+        like = len(explain(source[::2], source[1::2]).most_rotated())
+        print(f"  two halves of {names[0]} list {like} words")
         print(f"  {' to '.join(names)}: {', '.join(lists['two 90% samples'][0][:8])}")
         for title, (first, second) in lists.items():
             print(f"    {title}: {shared(first, second, 15)}, {shared(first, second, 50)}")
@@ -223,7 +197,7 @@ def refusal(data: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"time": timing, "loop": loop, "flips": flips, "rotation": rotation}
+    parts = {"time": timing, "loop": loop, "rotation": rotation}
     parts |= {"memory": memory, "refusal": refusal}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)

@@ -16,6 +16,7 @@ from typing import Any
 import many_classes
 import numpy as np
 from ablations import WITHOUT_LABELS
+from flips import flips
 from matplotlib.figure import Figure
 from prepared import plain_regression
 from runs import order, run, scores, truth
@@ -23,6 +24,7 @@ from tasks import HALVES, HELD_OUT, TUNING
 from threadpoolctl import threadpool_limits
 
 SIX = list(TUNING["Six shifts"])
+DRAWS = range(5)
 NO_ROWS = np.arange(0)
 PLOT = Path("results/classifier/labels.svg")
 
@@ -56,7 +58,7 @@ def unlabelled(data: Path) -> None:
         confident = 100 * np.mean(is_absent & (fit.proba.max(axis=1) > 0.9))
         return [name, *paired(plain, scores(fit.proba, labels)), confident, fit.strategy]
 
-    header = "Task | Plain | Ours | Balanced, plain | Ours | ECE, plain | Ours"
+    header = "Task | Plain | Ours | Macro-F1, plain | Ours | ECE, plain | Ours"
     for half, kinds in HALVES.items():
         for kind, names in kinds.items():
             table(
@@ -71,59 +73,67 @@ def given(data: Path) -> None:
         fits = run(name, data), run(name, data, given=True)
         return [name, *paired(*(scores(fit.proba, truth(name, data)) for fit in fits))]
 
-    header = "Task | Guessed | Given | Balanced, guessed | Given | ECE, guessed | Given"
+    header = "Task | Guessed | Given | Macro-F1, guessed | Given | ECE, guessed | Given"
     for half, kinds in HALVES.items():
         table(f"Amazon, {half}", header, map(row, kinds["Amazon"]))
         skewed = [name for name in kinds["Other reviews"] if "%" in name]
         table(f"Skewed reviews, {half}", header, map(row, skewed))
 
 
-def with_labels(name: str, data: Path, count: int, seed: int, spared: int, **how: Any) -> list[Any]:
+def with_labels(name: str, data: Path, count: int, seed: int, spared: int) -> list[Any]:
     """Both models' scores on all but the first `spared` rows, and the fit."""
     rows, labels = order(name, data, seed), truth(name, data)
-    fit, rest = run(name, data, count, seed, **how), rows[spared:]
+    fit, rest = run(name, data, count, seed), rows[spared:]
     both = plain_regression(name, data, rows[:count]), fit.proba
     return [paired(*(scores(proba[rest], labels[rest]) for proba in both)), fit]
 
 
 def labelled(data: Path) -> None:
-    """100 random labels, and the model's own score beside that on the other rows."""
+    """Five draws of 100 labels. The model's own score and verdict are checked on the other rows."""
 
-    def row(name: str, seeds: range) -> list[Any]:
-        draws = []
-        for seed in seeds:
-            values, fit = with_labels(name, data, 100, seed, 100)
-            own, (low, high) = fit.own_score
-            draws.append([*values, 100 * own, 100 * (low <= values[1] / 100 <= high)])
-        return [name, *np.mean(draws, axis=0)]
+    def draw(name: str, seed: int) -> list[float]:
+        values, fit = with_labels(name, data, 100, seed, 100)
+        rest = truth(name, data)[order(name, data, seed)[100:]]
+        constant, (plain, ours, plain_f1, our_f1, *_) = (
+            100 * np.bincount(rest).max() / len(rest),
+            values,
+        )
+        low, high = fit.own_score.adapted_score.interval
+        helped = fit.own_score.verdict == "adapting helped"
+        loses = ours < max(plain, constant) or our_f1 < plain_f1
+        counts = low <= ours / 100 <= high, helped, loses, helped and loses
+        return [constant, *values, *(len(DRAWS) * count for count in counts)]
+
+    def row(name: str) -> list[Any]:
+        return [name, *np.mean([draw(name, seed) for seed in DRAWS], axis=0)]
 
     header = (
-        "Task | Plain | Ours | Balanced, plain | Ours | ECE, plain | Ours | Own score | Covered"
+        "Task | Commonest class | Plain | Ours | Macro-F1, plain | Ours | ECE, plain | Ours "
+        "| Fits whose interval held | That say helped | That lose to a rival | Both"
     )
-    table("Six shifts, tuning", header, (row(name, range(2)) for name in SIX))
-    names = enumerate(HELD_OUT["Other reviews"])
-    table("Other reviews, held-out", header, (row(n, range(i, i + 1)) for i, n in names))
+    for kind in "Six shifts", "Software":
+        table(f"{kind}, tuning", header, map(row, TUNING[kind]))
+    for kind, names in HELD_OUT.items():
+        table(f"{kind}, held-out", header, map(row, names))
+    table("All held-out tasks", header, (row(n) for names in HELD_OUT.values() for n in names))
 
 
 def curve(data: Path) -> None:
     """Accuracy against the number of labels, always scored on the same rows."""
 
     def row(count: int) -> list[Any]:
-        draws = [
-            with_labels(name, data, count, seed, 500, without="the self-score")[0]
-            for seed, name in enumerate(SIX)
-        ]
+        draws = [with_labels(name, data, count, seed, 500)[0] for seed, name in enumerate(SIX)]
         return [str(count), *np.mean(draws, axis=0)]
 
     counts = [0, 10, 30, 100, 200, 500]
     rows = list(map(row, counts))
-    header = "Labels | Plain | Ours | Balanced, plain | Ours | ECE, plain | Ours"
+    header = "Labels | Plain | Ours | Macro-F1, plain | Ours | ECE, plain | Ours"
     table("Six shifts", header, rows, mean=False)
     figure = Figure(figsize=(8, 3), layout="constrained")
     values = np.array([row[1:] for row in rows]).reshape(len(counts), -1, 2)
     for index, axes in enumerate(figure.subplots(1, 2, sharey=True)):
         axes.plot(counts, values[:, index], "o-", label=["Plain regression", "Ours"])
-        axes.set(xlabel="Target labels", title=["Accuracy", "Balanced accuracy"][index])
+        axes.set(xlabel="Target labels", title=["Accuracy", "Macro-F1"][index])
         axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(PLOT, metadata={"Date": None})
@@ -155,7 +165,8 @@ def ablation(data: Path, only: list[str] | None = None) -> None:
 
 
 def main() -> None:
-    parts = unlabelled, given, labelled, curve, ablation, many_classes.banking, many_classes.memory
+    parts = unlabelled, given, labelled, curve, ablation, flips
+    parts += many_classes.banking, many_classes.memory
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)

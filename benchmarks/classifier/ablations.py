@@ -33,14 +33,11 @@ WITHOUT_LABELS = {
         SELF_TRAINING,
     ),
     "plain regression's shares": Stage(
-        "fit.Adaptation._guess", lambda self, _: self.data.source_prior, SELF_TRAINING
+        "learner.Learner._guess", lambda self, _: self.data.source_prior, SELF_TRAINING
     ),
     "the topics' test on the target": Stage("topics.MIN_EXPLAINED", 0, SELF_TRAINING),
     "the topics' test on the source": Stage("topics.MIN_RETAINED", 0, SELF_TRAINING),
     "word importance": Stage(
         "word_model.importance", lambda data, _: np.ones(len(data.variances)), SELF_TRAINING
     ),
-}
-STAGES = WITHOUT_LABELS | {
-    "the self-score": Stage("fit.Adaptation._validate", lambda _, outcome, *__: outcome, ()),
 }

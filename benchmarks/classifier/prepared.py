@@ -13,7 +13,7 @@ from tasks import TASKS, take
 
 from stiefel_da._classifier.unadapted import fit_unadapted
 from stiefel_da._core.linear import Linear
-from stiefel_da._text.unadapted import fit_source_alone
+from stiefel_da._text.unadapted import fit_on_own_terms
 from stiefel_da._words.corpus import Corpus
 from stiefel_da._words.vocabulary import choose_vocabulary, tf_idf
 
@@ -26,9 +26,15 @@ class Prepared(NamedTuple):
     rows: Any
     labels: np.ndarray
     n_source: int
-    unadapted: Linear
+    n_classes: int
     #: scikit-learn's own counts of words and pairs, for plain regression. None if there is no text.
     counts: Any = None
+    idf: Any = None
+
+    def regression(self, labels: np.ndarray) -> Linear:
+        if self.idf is None:
+            return fit_unadapted(self.rows, labels, self.n_classes)
+        return fit_on_own_terms(self.rows, self.idf, self.n_source, self.n_classes, labels)
 
 
 @memory.cache
@@ -45,22 +51,26 @@ def prepare(name: str, data: Path) -> Prepared:
     if not is_text:
         sides = [source.data, target.data]
         rows = normalize(sparse.vstack(sides)) if sparse.issparse(sides[0]) else np.vstack(sides)
-        unadapted = fit_unadapted(rows[: len(known)], known, len(classes))
-        return Prepared(rows, labels, len(known), unadapted)
+        return Prepared(rows, labels, len(known), len(classes))
     corpus = Corpus.from_texts(source.data, target.data)
     vocabulary, columns = choose_vocabulary(corpus.terms, corpus.counts)
     rows = tf_idf(corpus.counts[:, columns], vocabulary.idf)
-    unadapted = fit_source_alone(rows, vocabulary.idf, known, len(classes))
     unit = "char" if name.startswith("zh_") else "word"
     counter = CountVectorizer(analyzer=unit, ngram_range=(1, 2), min_df=2, dtype=np.int32)
     counts = counter.fit_transform(source.data + target.data)
-    return Prepared(rows, labels, len(known), unadapted, counts)
+    return Prepared(rows, labels, len(known), len(classes), counts, vocabulary.idf)
+
+
+@memory.cache
+def unadapted(name: str, data: Path) -> Linear:
+    task = prepare(name, data)
+    return task.regression(task.labels[: task.n_source])
 
 
 @memory.cache
 def plain_regression(name: str, data: Path, labelled: np.ndarray) -> np.ndarray:
     """The target's probabilities, from the source and the `labelled` target rows alone."""
-    rows, labels, n_source, _, counts = prepare(name, data)
+    rows, labels, n_source, _, counts, _ = prepare(name, data)
     known = np.append(np.arange(n_source), n_source + labelled)
     if counts is not None:
         counts = counts[:, counts[known].getnnz(axis=0) >= 2]

@@ -7,12 +7,15 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from ablations import STAGES
-from prepared import memory, prepare
+from ablations import WITHOUT_LABELS
+from prepared import memory, prepare, unadapted
+from sklearn.metrics import f1_score
 
 from stiefel_da import _classifier
 from stiefel_da._classifier.fit import Adaptation
+from stiefel_da._classifier.learner import Learner
 from stiefel_da._classifier.training_set import TrainingSet
+from stiefel_da._explain.comparison import Comparison, compare
 
 FILES = sorted(Path(_classifier.__file__).parent.glob("*.py"))
 #: A change to the method makes the cached fits stale.
@@ -24,7 +27,7 @@ class Run(NamedTuple):
 
     proba: np.ndarray
     strategy: str
-    own_score: tuple[float, tuple[float, float]] | None
+    own_score: Comparison | None
 
 
 def truth(name: str, data: Path) -> np.ndarray:
@@ -52,33 +55,37 @@ def run(
 
 @memory.cache
 def _run(name, data, n_labels, seed, given, without, version):
-    rows, labels, n_source, unadapted, _ = prepare(name, data)
+    task = prepare(name, data)
+    rows, labels, n_source = task[:3]
     counts = np.bincount(labels[n_source:], minlength=labels.max() + 1) + 1e-3
     labels[n_source + order(name, data, seed)[n_labels:]] = -1
-    adaptation = Adaptation(
+    learner = Learner(
         TrainingSet(rows, labels, n_source),
-        unadapted,
+        unadapted(name, data),
+        task.regression,
         np.random.default_rng(seed),
         prior=counts / counts.sum() if given else None,
-        class_weight=np.ones(len(counts)),
     )
-    stage = STAGES.get(without)
+    stage = WITHOUT_LABELS.get(without)
     with (
         mock.patch(f"stiefel_da._classifier.{stage.name}", stage.stand_in)
         if stage
         else nullcontext()
     ):
-        outcome = adaptation.run()
+        outcome = Adaptation(learner, class_weight=np.ones(len(counts))).run()
     return (
         outcome.model.probabilities(rows[n_source:]),
         str(outcome.fallback or outcome.strategy),
-        outcome.held_out and outcome.held_out.accuracy(),
+        outcome.held_out
+        and compare(
+            np.arange(len(counts)), *outcome.held_out, outcome.regression[1], outcome.is_sample
+        ),
     )
 
 
 def scores(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Accuracy, balanced accuracy, and expected calibration error in ten bins, in percent."""
+    """Accuracy, macro-F1, and expected calibration error in ten bins, in percent."""
     right, confidence = proba.argmax(axis=1) == labels, proba.max(axis=1)
-    recalls = [right[labels == label].mean() for label in np.unique(labels)]
+    f1 = f1_score(labels, proba.argmax(axis=1), labels=np.unique(labels), average="macro")
     gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), weights=confidence - right)
-    return 100 * np.array([right.mean(), np.mean(recalls), np.abs(gaps).sum() / len(right)])
+    return 100 * np.array([right.mean(), f1, np.abs(gaps).sum() / len(right)])

@@ -168,6 +168,7 @@ TUNING: Tasks = {
         "77 intents": intents(0, 77, 77),
         "20 intents, 15 absent": intents(10, 20, 5),
     },
+    "Software": between("github_comments to stackoverflow", "issues_target to issues_source"),
     "Features": reuters("org_vs_people") | images(("amazon", "caltech"), ("dslr", "webcam")),
 }
 
@@ -212,6 +213,7 @@ HELD_OUT: Tasks = {
         "15 intents": intents(30, 15, 15),
         "30 intents, 20 absent": intents(45, 30, 10),
     },
+    "Software": between("stackoverflow to github_comments", "issues_source to issues_target"),
     "Features": reuters("org_vs_place", "people_vs_place")
     | images(("caltech", "dslr"), ("webcam", "amazon")),
 }

@@ -1,6 +1,7 @@
 """A classifier that adapts to an unlabelled target, and stays one linear model over words."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from stiefel_da._classifier import inputs
-from stiefel_da._classifier.fit import N_ROUNDS, Adaptation
+from stiefel_da._classifier.fit import Adaptation
+from stiefel_da._classifier.learner import Learner
 from stiefel_da._classifier.topics import N_COMPONENTS, leading_directions
 from stiefel_da._classifier.training_set import TrainingSet
 from stiefel_da._classifier.unadapted import fit_unadapted
@@ -66,12 +68,14 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
             `"none"` if the model is the unadapted one.
         fallback_: Why the model is the unadapted one: `"small target"`, `"unlearnable source"`,
             `"weaker model"`, `"drifted"` or `"outscored"`. Otherwise None.
-        guard_messages_: The same in plain sentences, and whether `target_proba` was left out.
+        guard_messages_: The same in plain sentences, whether `target_proba` was left out, and
+            whether the target's labels are no random sample.
         held_out_: With target labels, the named tuple `(labels, adapted, unadapted)`: those rows'
             classes by position, and both models' probabilities, each made without that row's
             label. Otherwise None.
         cv_score_: The adapted model's accuracy on those, or None.
-        cv_interval_: Its 95% interval, by Wilson's method, or None.
+        cv_interval_: Its 95% interval, by Wilson's method. None also if the labels cannot be a
+            random sample.
 
     Examples:
         The source has "good" and "bad". Only the target has "sturdy" and "flimsy".
@@ -100,7 +104,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
         n_components: int | str = "auto",
         *,
         target_prior: Any = None,
-        n_rounds: int = N_ROUNDS,
+        n_rounds: int = Learner.n_rounds,
         use_target_labels: bool = False,
         class_weight: Any = None,
         random_state: Any = None,
@@ -137,7 +141,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
                 columns are the classes may have them in any order.
         """
         check_whole_number("n_rounds", self.n_rounds)
-        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+        given, X = X, check_array(X, "csr", dtype=[np.float64, np.float32], estimator=self)
         source, target = _split(sample_domain, X.shape[0])
         weights = inputs.check_sample_weight(sample_weight, X.shape[0])
         if not weights[source].any():
@@ -147,7 +151,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
         classes, labels = read_labels(y, source, readable, X.shape[0])
         prior = inputs.check_prior(self.target_prior, classes)
         class_weight = inputs.check_class_weight(self.class_weight, classes)
-        teacher = inputs.check_probabilities(
+        proba = inputs.check_probabilities(
             target_proba, len(target), np.unique(classes[labels[source]])
         )
         if len(target) == 0:
@@ -163,9 +167,14 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
         # The products are small, and threads would cost more than they save.
         with one_thread():
             basis = self._subspace(data, rng)
-            unadapted = fit_unadapted(X[source], labels[source], len(classes), weights[source])
-            adaptation = Adaptation(data, unadapted, rng, prior, class_weight, self.n_rounds, basis)
-            outcome = adaptation.run(teacher)
+            regression = partial(
+                fit_unadapted, X[rows], n_classes=len(classes), weights=weights[rows]
+            )
+            unadapted = regression(labels[source])
+            learner = Learner(data, unadapted, regression, rng, prior, self.n_rounds)
+            teacher = None if proba is None else lambda _: proba
+            outcome = Adaptation(learner, class_weight, basis).run(teacher)
+        validate_data(self, given, skip_check_array=True)  # Last, so a refused fit changes nothing.
         self.classes_, self.components_ = classes, basis.T
         self.coef_, self.intercept_ = _coefficients(outcome.model)
         self.unadapted_coef_, self.unadapted_intercept_ = _coefficients(outcome.unadapted)
@@ -174,7 +183,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
         self.fallback_, self.guard_messages_ = outcome.fallback, outcome.messages
         self.held_out_ = trial = outcome.held_out
         score: tuple[Any, Any] = trial.accuracy() if trial else (None, None)
-        self.cv_score_, self.cv_interval_ = score
+        self.cv_score_, self.cv_interval_ = score[0], score[1] if outcome.is_sample else None
         return self
 
     def decision_function(self, X: Matrix, *, sample_domain: Any = None) -> np.ndarray:
@@ -256,7 +265,7 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
 
     def _subspace(self, data: TrainingSet, rng: np.random.Generator) -> np.ndarray:
         """Orthonormal columns, of shape (n_features, n_components)."""
-        documents, n_features = data.documents, self.n_features_in_
+        documents, n_features = data.documents, data.documents.shape[1]
         if self.n_components == "auto":
             rows = documents[data.target] if data.n_target else documents
             return leading_directions(rows, min(N_COMPONENTS, n_features), rng)

@@ -40,6 +40,10 @@ REASONS = {
     Fallback.OUTSCORED: "On the labelled target documents, the unadapted model did better.",
 }
 NOT_ADAPTED = "So the model was not adapted: it predicts from the source's labels alone."
+NO_SAMPLE = (
+    "The labelled documents differ from the rest of the target, so they are no random sample. They "
+    "teach the words, but tell neither the accuracy nor the balance. Label every row that you read."
+)
 TEACHER_LEFT_OUT = (
     "The words could not predict the labels suggested for the target, so those were left out."
 )

@@ -27,18 +27,18 @@ EM_SMOOTHING = 0.1
 SHARPNESS = 5
 #: The share of each source class, on average, that clustering must leave in place.
 MIN_RETAINED = 0.85
-#: The share of the variance of the source model's scores that the target's clusters must explain.
-MIN_EXPLAINED = 0.35
+#: The share of the variance of self-training's scores that the target's clusters must explain.
+MIN_EXPLAINED = 0.42
 
 
 def label_topics(
-    data: TrainingSet, opinion: np.ndarray, basis: np.ndarray | None, rng: np.random.Generator
+    data: TrainingSet, scores: np.ndarray, basis: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Logits for the target from its clusters, or None if those are no guide to the classes.
+    """Logits for the target from its clusters, or None if the source's classes are none.
 
     Args:
         data: Both domains. The target's labels are not read.
-        opinion: The unadapted model's scores for the target.
+        scores: The unadapted model's scores for the target.
         basis: The subspace in which to cluster, or None for the target's leading one.
         rng: Starts the clusters.
     """
@@ -53,14 +53,21 @@ def label_topics(
     if basis is None:
         basis = leading_directions(target, min(N_COMPONENTS, target.shape[1]), rng)
     topics = _find_topics(target @ basis if basis.size else target, n_topics, rng)
-    members = data.one_hot((topics @ class_means(opinion, topics)).argmax(axis=1))
+    members = data.one_hot((topics @ class_means(scores, topics)).argmax(axis=1))
     for _ in range(EM_STEPS):
-        logits = naive_bayes(target, members) + opinion + np.log(members.sum(axis=0) + 0.5)
+        logits = naive_bayes(target, members) + scores + np.log(members.sum(axis=0) + 0.5)
         members = softmax(logits, axis=1)
+    return logits
 
-    members = data.one_hot(logits.argmax(axis=1))
-    explained = (members @ class_means(opinion, members)).var(axis=0).sum()
-    return logits if explained > MIN_EXPLAINED * opinion.var(axis=0).sum() else None
+
+def are_classes(topics: np.ndarray, self_trained: np.ndarray) -> bool:
+    """Whether the clusters that won the `topics` logits explain self-training's scores.
+
+    The unadapted model is no judge of that: where it is weak, the true classes explain little too.
+    """
+    members = topics == topics.max(axis=1, keepdims=True)
+    explained = (members @ class_means(self_trained, members)).var(axis=0).sum()
+    return bool(explained > MIN_EXPLAINED * self_trained.var(axis=0).sum())
 
 
 def leading_directions(documents: Matrix, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -8,13 +8,14 @@ import copy
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from stiefel_da._core.domains import Matrix
 
 TINY = 1e-12
-#: The weight of a labelled target document. That of a source document or a pseudo-label is 1.
-LABEL_WEIGHT = 3.0
+#: The weights of a target document's label and of a hard pseudo-label. A source document's is 1.
+LABEL_WEIGHT, PSEUDO_LABEL_WEIGHT = 3.0, 0.6
 
 
 class TrainingSet:
@@ -47,7 +48,10 @@ class TrainingSet:
 
         if sparse.issparse(documents):
             # Sparse products are bound by memory, so single precision nearly halves their time.
-            documents = sparse.csr_array(documents, dtype=np.float32, copy=True)
+            # A csr_matrix narrows its indices too, which k-means needs.
+            given = sparse.csr_array(documents, dtype=np.float32, copy=True)
+            parts = given.data, given.indices, given.indptr
+            documents = sparse.csr_array(sparse.csr_matrix(parts, given.shape))
             documents.sum_duplicates()
             self.variances = mean_variance_axis(documents.astype(float), axis=0)[1]
         else:
@@ -72,11 +76,12 @@ class TrainingSet:
         """A vote of 1 for each label, and none for -1."""
         return (labels[:, None] == np.arange(self.n_classes)).astype(float)
 
-    def votes(self, logits: np.ndarray | None = None) -> np.ndarray:
-        """The votes of the known labels, and of pseudo-labels from the target's `logits`."""
+    def votes(self, logits: np.ndarray | None = None, *, soft: bool = False) -> np.ndarray:
+        """The votes of the known labels, and of pseudo-labels or probabilities from `logits`."""
         target = np.zeros((self.n_target, self.n_classes))
         if logits is not None:
-            target = self.one_hot(logits.argmax(axis=1))
+            hard = PSEUDO_LABEL_WEIGHT * self.one_hot(logits.argmax(axis=1))
+            target = softmax(logits, axis=1) if soft else hard
         target[self.labelled] = self._known[self.target][self.labelled]
         return np.vstack([self.source_votes, balanced(target)])
 

@@ -1,4 +1,4 @@
-"""The model to beat, and to fall back on: logistic regression on the source alone."""
+"""The model to beat, and to fall back on: logistic regression on the known labels."""
 
 import warnings
 
@@ -19,7 +19,8 @@ NEVER = -30.0
 def fit_unadapted(
     documents: Matrix, labels: np.ndarray, n_classes: int, weights: np.ndarray | None = None
 ) -> Linear:
-    """Fit the source's documents, whose labels need not include all `n_classes`."""
+    """Fit the leading rows that have `labels` other than -1, which may lack some classes."""
+    known = np.flatnonzero(labels >= 0)
     is_large = n_classes > 2 and n_classes * documents.shape[1] > MANY_WEIGHTS
     regression = logistic_regression(
         INVERSE_PENALTY, solver="newton-cg" if is_large else "lbfgs", max_iter=300
@@ -27,7 +28,8 @@ def fit_unadapted(
     with warnings.catch_warnings():
         # On unscaled features it converges slowly, and the caller has no setting to change.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        regression.fit(documents.astype(np.float32 if is_large else float), labels, weights)
+        rows = documents[known].astype(np.float32 if is_large else float)
+        regression.fit(rows, labels[known], None if weights is None else weights[known])
     fitted = Linear.from_scikit_learn(regression.coef_, regression.intercept_)
     model = Linear(np.zeros((n_classes, documents.shape[1])), np.full(n_classes, NEVER))
     model.weights[regression.classes_] = fitted.weights

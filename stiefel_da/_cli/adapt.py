@@ -1,6 +1,7 @@
 """The `adapt` command."""
 
 import argparse
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,6 +34,7 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
     from stiefel_da._explain.report.render import render_report
     from stiefel_da._text.adapter import TextAdapter
 
+    warnings.filterwarnings("ignore", ".* that the source lacks")  # Said above, with its row.
     progress("[1/3] Adapting to the target")
     adapter = TextAdapter(
         method=given.method,

@@ -30,12 +30,13 @@ def findings(found: Explanation, checks: list[Check]) -> list[str]:
         )
     if found.distances and len(found.distances.by_source) > 1:
         lines.append(f"The closest source is {next(iter(found.distances.by_source))}.")
-    if words := [flip.word for flip in found.flipped_words]:
-        lines.append(f"Words that changed meaning: {listed(words, 8)}.")
+    words = listed((flip.word for flip in found.flipped_words), 8)
+    lines.append(f"Words that changed meaning: {words or 'none was found'}.")
     lines += [line for check in checks for line in _scored(check)]
     if verdicts := [check.comparison.verdict for check in checks if check.comparison]:
         lines.append(f"Verdict: {verdicts[0]}.")
-    if checks:
+    lines += [f"Warning: {check.warning}" for check in checks[:1] if check.warning]
+    if checks and checks[0].is_sample:
         trust = ", which are probably {:.1%} to {:.1%} correct".format(*checks[0].score.interval)
     else:
         trust = ". Their accuracy is unknown"
@@ -44,17 +45,24 @@ def findings(found: Explanation, checks: list[Check]) -> list[str]:
     return [*lines, f"predictions.csv holds the {model} model's predictions{trust}."]
 
 
-def _scored(check: Check) -> tuple[str, str]:
+def _scored(check: Check) -> list[str]:
     lead = "By cross-validation on" if check.is_cross_validated else "On"
     result = check.comparison or f"{check.score.accuracy:.1%} correct"
     balanced = f"{check.score.balanced_accuracy:.1%}"
-    if both := check.comparison:
+    if both := check.comparison and (check.comparison.same_labels or check.comparison):
         balanced = (
             f"{both.adapted_score.balanced_accuracy:.1%} with adapting, "
             f"{both.unadapted_score.balanced_accuracy:.1%} without"
         )
     rows = counted(check.n_labelled, "labelled target row")
-    return f"{lead} {rows}: {result}.", f"  Balanced accuracy: {balanced}."
+    if not check.is_sample:
+        return [f"{rows} are no random sample, so they get no score."]
+    commonest, share = check.score.commonest
+    return [
+        f"{lead} {rows}: {result}.",
+        f"  Balanced accuracy: {balanced}.",
+        f"  Always naming the commonest class, {listed([commonest])}: {share:.1%} correct.",
+    ]
 
 
 def unadapted_advice(given: argparse.Namespace) -> tuple[str, str]:

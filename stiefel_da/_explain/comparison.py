@@ -1,6 +1,6 @@
 """Say from a few labelled target documents whether adapting helped."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 import numpy as np
@@ -10,6 +10,8 @@ from stiefel_da._explain.score import Score, score
 # An interval within this distance of zero shows that there is no difference worth having.
 _NEGLIGIBLE = 0.02
 _Z = 1.96  # for 95%
+#: So many labels, all of one class, say nothing of how the others fare.
+_OF_ONE_CLASS = 5
 
 
 class Verdict(str, Enum):
@@ -20,6 +22,8 @@ class Verdict(str, Enum):
     MIXED = "adapting helped some classes and hurt others"
     NEGLIGIBLE = "adapting made little or no difference"
     UNDECIDED = "too few labels to tell"
+    CONSTANT = "always naming the commonest class is as accurate"
+    NO_SAMPLE = "these labels cannot tell, as they are no random sample"
 
     __str__ = str.__str__
     __repr__ = str.__repr__
@@ -35,11 +39,14 @@ class Comparison:
         unadapted: The unadapted model's.
         interval: The 95% interval for their paired difference, by Bonett and Price's method.
         verdict: "adapting helped", "adapting hurt", "adapting helped some classes and hurt
-            others", "adapting made little or no difference" or "too few labels to tell". It weighs
-            both accuracy and balanced accuracy.
+            others", "adapting made little or no difference", "too few labels to tell", "always
+            naming the commonest class is as accurate" or "these labels cannot tell, as they are no
+            random sample". It weighs both accuracy and balanced accuracy.
         balanced_interval: The 95% interval for the difference in balanced accuracy.
         adapted_score: The adapted model's results in full.
         unadapted_score: The unadapted model's.
+        same_labels: If the fit learned from target labels: this comparison again, with plain
+            regression given those labels too as the unadapted model. The verdict is then its.
     """
 
     n_labelled: int
@@ -50,6 +57,7 @@ class Comparison:
     balanced_interval: tuple[float, float]
     adapted_score: Score = field(repr=False)
     unadapted_score: Score = field(repr=False)
+    same_labels: "Comparison | None" = field(repr=False, default=None)
 
     @property
     def difference(self) -> float:
@@ -57,32 +65,47 @@ class Comparison:
         return self.adapted - self.unadapted
 
     def __str__(self) -> str:
-        low, high = (100 * end for end in self.interval)
+        fair = self.same_labels or self
+        low, high = (100 * end for end in fair.interval)
+        rival = "by plain regression with the same labels" if self.same_labels else "without"
+        interval = f" (95% interval {low:+.1f} to {high:+.1f})"
         return (
-            f"{self.adapted:.1%} correct with adapting, {self.unadapted:.1%} without: "
-            f"{100 * self.difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
-        )
+            f"{fair.adapted:.1%} correct with adapting, {fair.unadapted:.1%} {rival}: "
+            f"{100 * fair.difference:+.1f} points"
+        ) + ("" if self.verdict is Verdict.NO_SAMPLE else interval)
 
 
 def compare(
-    classes: np.ndarray, truth: np.ndarray, adapted: np.ndarray, unadapted: np.ndarray
+    classes: np.ndarray,
+    truth: np.ndarray,
+    adapted: np.ndarray,
+    unadapted: np.ndarray,
+    same_labels: np.ndarray | None = None,
+    is_sample: bool = True,
 ) -> Comparison:
-    """Compare two models by their probabilities for documents whose labels neither learned from.
+    """Compare models by their probabilities for documents whose labels none learned from.
 
     `truth` holds each document's class, by position.
     """
-    gains = (adapted.argmax(axis=1) == truth).astype(int) - (unadapted.argmax(axis=1) == truth)
-    overall, balanced = _difference(gains, np.zeros_like(truth)), _difference(gains, truth)
-    scores = score(classes, truth, adapted), score(classes, truth, unadapted)
-    return Comparison(
-        len(truth),
-        scores[0].accuracy,
-        scores[1].accuracy,
-        overall.interval,
-        _verdict(overall, balanced),
-        balanced.interval,
-        *scores,
-    )
+    is_right = (adapted.argmax(axis=1) == truth).astype(int)
+    gains, one_group = is_right - (unadapted.argmax(axis=1) == truth), np.zeros_like(truth)
+    overall, balanced = _difference(gains, one_group), _difference(gains, truth)
+    constant = _difference(is_right - (truth == np.bincount(truth).argmax()), one_group)
+    verdict = _verdict(overall, balanced)
+    if not is_sample or (len(truth) >= _OF_ONE_CLASS and not np.ptp(truth)):
+        verdict = Verdict.NO_SAMPLE
+    elif constant.estimate <= 0 and np.ptp(truth) and verdict is not Verdict.HURT:
+        verdict = Verdict.CONSTANT
+    elif verdict is Verdict.HELPED and not constant.is_significant:
+        verdict = Verdict.UNDECIDED
+
+    ours, theirs = score(classes, truth, adapted), score(classes, truth, unadapted)
+    figures = len(truth), ours.accuracy, theirs.accuracy, overall.interval
+    found = Comparison(*figures, verdict, balanced.interval, ours, theirs)
+    if same_labels is None:
+        return found
+    fair = compare(classes, truth, adapted, same_labels, is_sample=is_sample)
+    return replace(found, verdict=fair.verdict, same_labels=fair)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from stiefel_da._core.mmd import median_distance, mmd
 from stiefel_da._explain.comparison import Comparison
+from stiefel_da._explain.evidence import Domain
 from stiefel_da._explain.examples import choose_examples
 from stiefel_da._explain.explanation import Distances, Explanation, WeightChange, Word
-from stiefel_da._explain.flips import Domain, find_flips
+from stiefel_da._explain.flips import find_flips
 from stiefel_da._explain.rotation import MIN_WORDS, Rotation, capped, measured_rows, soft_rotation
 from stiefel_da._explain.spelling import reads_whole
 from stiefel_da._explain.subspace import describe_subspace

@@ -6,16 +6,15 @@ findings that replicate from a primary study of high dimension to a follow-up st
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import gammaln, ndtr
+from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
-from stiefel_da._core.linear import Linear
+from stiefel_da._explain.evidence import Domain, cross_fitted
 from stiefel_da._explain.spelling import fragments, quote
 from stiefel_da._words.tokens import is_word, tokens
 from stiefel_da._words.vocabulary import commonest, document_counts
@@ -24,8 +23,7 @@ from stiefel_da._words.word_model import WordModel
 FALSE_DISCOVERY_RATE = 0.1  # Each domain's test spends half of it.
 _MIN_DOCUMENTS = 5  # of each domain must hold a word for it to be tested
 _MAX_WORDS = 10_000
-# A long document holds more of every word, so documents are compared with others of their length.
-_LENGTH_STRATA = 5
+_CLEAR = 2  # standard errors, by which a word must leave its class, and have had it
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Lean:
     Attributes:
         label: The class.
         count: How many documents hold the word.
-        share: The share of those that are in the class.
+        share: The share of those that are in the class. In the target that is a prediction, for
+            each document without a label.
         usual_share: The share of all documents that are.
         quote: The word in one such document. Empty for a loaded model.
     """
@@ -63,51 +62,14 @@ class Flip:
     target: Lean
 
 
-class Domain:
-    """One domain's documents, with their tf-idf rows and their classes by position, or -1."""
-
-    def __init__(
-        self, texts: Sequence[str], rows: sparse.csr_array, labels: np.ndarray, linear: Linear
-    ) -> None:
-        self.texts, self.rows, self.labels, self.linear = texts, rows, labels, linear
-        self.columns = rows.tocsc()
-        self.scores = linear.scores(rows)
-        self.predicted = self.scores.argmax(axis=1)
-        self.classes = np.where(labels < 0, self.predicted, labels)
-        lengths = np.diff(rows.indptr)
-        cuts = np.quantile(lengths, np.arange(1, _LENGTH_STRATA) / _LENGTH_STRATA)
-        self.strata = np.searchsorted(cuts, lengths)
-
-    def holders(self, column: int) -> np.ndarray:
-        """The documents that hold a term."""
-        return self.columns.indices[self.columns.indptr[column] : self.columns.indptr[column + 1]]
-
-    def scores_without(self, documents: np.ndarray, columns: list[int]) -> np.ndarray:
-        """Some documents' scores, with the votes of some terms taken out."""
-        votes = self.columns[:, columns] @ self.linear.weights[:, columns].T
-        return self.scores[documents] - votes[documents]
-
-    def table(self, classes: np.ndarray, documents: Any = slice(None)) -> np.ndarray:
-        """The documents counted by length stratum and by class, given one class for each."""
-        n_classes = self.scores.shape[1]
-        cells = self.strata[documents] * n_classes + classes
-        return np.bincount(cells, minlength=_LENGTH_STRATA * n_classes).reshape(-1, n_classes)
-
-    def tables(
-        self, holders: np.ndarray, theirs: np.ndarray, classes: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """That table for the holders and for everyone, if the holders' classes are `theirs`."""
-        held = self.table(theirs, holders)
-        return held, self.table(classes) - self.table(classes[holders], holders) + held
-
-
 def find_flips(model: WordModel, source: Domain, target: Domain) -> list[Flip]:
     """The flipped words, strongest first, at `FALSE_DISCOVERY_RATE`."""
     terms, names = model.vocabulary.terms, model.classes.tolist()
     words = _testable(terms, source, target)
     if not len(words):
         return []
-    leans = _source_leans(source, words)
+    before, after = cross_fitted(source, target)
+    leans = before.leans(words, before.known)
     screening = np.minimum(len(names) * ndtr(-leans.max(axis=1)), 1)
     proposed = np.flatnonzero(false_discovery_control(screening) <= FALSE_DISCOVERY_RATE / 2)
     related = _related_terms(terms)
@@ -115,47 +77,45 @@ def find_flips(model: WordModel, source: Domain, target: Domain) -> list[Flip]:
     p_values, candidates = np.ones(len(proposed)), {}
     for place, index in enumerate(proposed.tolist()):
         column, first = int(words[index]), int(leans[index].argmax())
-        own_terms = related(terms[column])
-        holders = target.holders(column)
-        company = target.scores_without(holders, own_terms).argmax(axis=1)
-        theirs = np.where(target.labels[holders] < 0, company, target.labels[holders])
-        held, everyone = target.tables(holders, theirs, target.classes)
-        excess, variance = _excess(held, everyone)
-        second = int(_standardised(excess.sum(axis=0), variance.sum(axis=0)).argmax())
-        if second == first:
+        own = related(terms[column])
+        votes = after.votes(own)
+        [z] = after.leans([column], votes) / np.sqrt(after.design_effect(column, own))
+        second = int(z.argmax())
+        if z[first] > -_CLEAR:
             continue
-        in_target = _exact_test(held, everyone, second, first) * (len(names) - 1)
-        in_source = _confirm_in_source(source, column, own_terms, first, second) * len(names)
-        # Scaled so that Benjamini and Hochberg's procedure on these is the two-study procedure.
-        p_values[place] = min(2 * max(in_source * len(words) / len(proposed), in_target), 1)
-        candidates[place] = column, own_terms, first, second, theirs
+        # A word that alone decides a short document, as "pin" does in "my pin is blocked", leaves a
+        # rest that reads as another class in either domain. So the source must pass that reading.
+        [same_reading] = before.leans([column], before.read(own))
+        if same_reading[first] >= _CLEAR:
+            in_target = ndtr(-z[second]) * (len(names) - 1)
+            # Scaled so that Benjamini and Hochberg's procedure on these is the two-study procedure.
+            scaled = screening[index] * len(words) / len(proposed)
+            p_values[place] = min(2 * max(scaled, in_target), 1)
+            candidates[place] = column, own, first, second
 
-    def lean(domain: Domain, column: int, own: list[int], label: int, theirs: np.ndarray) -> Lean:
-        holders = domain.holders(column)
-        agreeing = holders[theirs == label]
-        scores = domain.scores_without(agreeing, own)
-        clearest = agreeing[np.argmax(scores[:, label] - scores.mean(axis=1))]
+    def lean(domain: Domain, column: int, label: int, votes: np.ndarray) -> Lean:
+        holders, classes = domain.holders(column), votes.argmax(axis=1)
         return Lean(
             label=names[label],
             count=len(holders),
-            share=len(agreeing) / len(holders),
-            usual_share=float(np.mean(domain.classes == label)),
-            quote=quote(domain.texts[clearest], terms[column]),
+            share=float(np.mean(classes[holders] == label)),
+            usual_share=float(np.mean(classes == label)),
+            quote=quote(domain.texts[holders[votes[holders, label].argmax()]], terms[column]),
         )
 
     flips = []
     seen: list[tuple[list[int], np.ndarray]] = []
     found = false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE if candidates else []
     for place in sorted(np.flatnonzero(found).tolist(), key=p_values.__getitem__):
-        column, own_terms, first, second, theirs = candidates[place]
+        column, own, first, second = candidates[place]
         holders = source.holders(column)
         # Overlapping pairs of characters in the same documents are parts of one longer word.
-        if not any(column in own and np.isin(holders, others).mean() > 0.5 for own, others in seen):
-            before = lean(source, column, own_terms, first, source.labels[holders])
+        if not any(column in near and np.isin(holders, rows).mean() > 0.5 for near, rows in seen):
+            in_source = lean(source, column, first, before.known)
             flips.append(
-                Flip(terms[column], before, lean(target, column, own_terms, second, theirs))
+                Flip(terms[column], in_source, lean(target, column, second, after.votes(own)))
             )
-        seen.append((own_terms, holders))
+        seen.append((own, holders))
     return flips
 
 
@@ -175,63 +135,3 @@ def _related_terms(terms: list[str]) -> Callable[[str], list[int]]:
         for token in term.split() if term.isascii() else tokens(term):
             by_token[token].append(column)
     return lambda word: sorted({column for token in tokens(word) for column in by_token[token]})
-
-
-def _source_leans(source: Domain, words: np.ndarray) -> np.ndarray:
-    """For each word and class, the Cochran-Mantel-Haenszel z of that class against the rest."""
-    presence = (source.rows[:, words] != 0).astype(float)
-    members = sparse.eye_array(source.scores.shape[1], format="csr")[source.labels]
-    excess = variance = np.zeros((len(words), members.shape[1]))
-    for stratum, everyone in enumerate(source.table(source.labels)):
-        documents = np.flatnonzero(source.strata == stratum)
-        more, noise = _excess((presence[documents].T @ members[documents]).toarray(), everyone)
-        excess, variance = excess + more, variance + noise
-    return _standardised(excess, variance)
-
-
-def _confirm_in_source(
-    source: Domain, column: int, own_terms: list[int], first: int, second: int
-) -> float:
-    """The p-value of a word's lean to the first class by the labels, or 1 if its company differs.
-
-    A word that alone decides a short document, as "pin" does in "my pin is blocked", leaves a rest
-    that reads as another class in either domain. That is no flip, so the source's documents must
-    pass the same reading as the target's.
-    """
-    holders = source.holders(column)
-    company = source.scores_without(holders, own_terms).argmax(axis=1)
-    by_company = _exact_test(*source.tables(holders, company, source.predicted), first, second)
-    if by_company > FALSE_DISCOVERY_RATE / 2:
-        return 1.0
-    by_label = source.tables(holders, source.labels[holders], source.labels)
-    return _exact_test(*by_label, first, second)
-
-
-def _excess(held: np.ndarray, everyone: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Holders in each class (the last axis) beyond a random draw's, and that draw's variance."""
-    drawn, total = held.sum(axis=-1, keepdims=True), everyone.sum(axis=-1, keepdims=True)
-    shares = everyone / np.maximum(total, 1)
-    correction = (total - drawn) / np.maximum(total - 1, 1)
-    return held - drawn * shares, drawn * shares * (1 - shares) * correction
-
-
-def _standardised(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return np.divide(excess, np.sqrt(variance), out=np.zeros_like(excess), where=variance > 0)
-
-
-def _exact_test(held: np.ndarray, everyone: np.ndarray, favoured: int, rival: int) -> float:
-    """Fisher's test across strata: the chance of so many holders in one class of two, or more."""
-    chances = np.ones(1)
-    draws = held[:, favoured] + held[:, rival]
-    for drawn, members, rivals in zip(
-        draws, everyone[:, favoured], everyone[:, rival], strict=True
-    ):
-        hits = np.arange(drawn + 1)
-        ways = _log_choose(members, hits) + _log_choose(rivals, drawn - hits)
-        chances = np.convolve(chances, np.exp(ways - _log_choose(members + rivals, drawn)))
-    return float(chances[held[:, favoured].sum() :].sum())
-
-
-def _log_choose(n: int, k: np.ndarray) -> np.ndarray:
-    """SciPy's `hypergeom` has the same formula, but its checks would take most of the time."""
-    return gammaln(n + 1) - gammaln(k + 1) - gammaln(np.maximum(n - k + 1, 0))

@@ -53,6 +53,12 @@ class Score:
         """For each class that occurs, the share of its documents that were found."""
         return self._share_right(axis=1)
 
+    @property
+    def commonest(self) -> tuple[Any, float]:
+        """The class with most documents, and the accuracy of always naming it."""
+        counts = np.sum(self.confusion, axis=1)
+        return self.classes[counts.argmax()], float(counts.max() / counts.sum())
+
     def _share_right(self, axis: int) -> dict[Any, float]:
         table = np.array(self.confusion)
         counts = zip(self.classes, table.diagonal().tolist(), table.sum(axis).tolist(), strict=True)

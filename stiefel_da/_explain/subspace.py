@@ -9,7 +9,7 @@ from scipy import sparse
 
 from stiefel_da._core.domains import at_most
 from stiefel_da._core.mmd import mmd
-from stiefel_da._explain.flips import Domain
+from stiefel_da._explain.evidence import Domain
 from stiefel_da._explain.spelling import reads_whole
 from stiefel_da._projection.subspace import leading_subspace
 from stiefel_da._words.tokens import is_word

@@ -11,13 +11,15 @@ class Teaching:
         name: The teacher's name.
         teacher_accuracy: Balanced accuracy of its vectors, cross-validated on the source.
         word_accuracy: The same for plain words.
-        used: Whether it did better by more than one standard error, and so was learned from.
+        used: Whether it was learned from. Without target labels, it must do better on the source
+            by more than one standard error.
         agreement: How often the word model agrees with the teacher on target documents that it
             did not train on, by cross-validation. None if the teacher was left out, and with the
             projection method.
         n_held_out: The number of those documents.
         overruled: Whether it did better, but the guard against harm kept the unadapted model all
             the same.
+        weight: Its part in the model, from 0 to 1, if the target's labels decided that.
     """
 
     name: str
@@ -27,6 +29,7 @@ class Teaching:
     agreement: float | None = None
     n_held_out: int = 0
     overruled: bool = False
+    weight: float | None = None
 
     def __str__(self) -> str:
         scores = f"on the source it scores {self.teacher_accuracy:.1%}, and words alone "
@@ -36,6 +39,8 @@ class Teaching:
         if not self.used:
             return f"The teacher {self.name} was left out, as no better than words: {scores}."
         summary = f"The teacher {self.name} labelled the target: {scores}."
+        if self.weight is not None:
+            summary += f" Your labels gave what it taught {self.weight:.0%} of the say."
         if self.agreement is None:
             return summary
         return (

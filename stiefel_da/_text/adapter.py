@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,9 +16,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from stiefel_da._classifier import inputs
+from stiefel_da._classifier.fallback import REASONS
 from stiefel_da._classifier.fit import Adaptation, Outcome
+from stiefel_da._classifier.learner import Learner
 from stiefel_da._classifier.training_set import TrainingSet
 from stiefel_da._core.atomic import write_whole
+from stiefel_da._core.intervals import could_be_random
 from stiefel_da._core.threads import one_thread
 from stiefel_da._core.validation import check_whole_number, has_label, is_missing, read_labels
 from stiefel_da._core.wording import counted, listed
@@ -27,10 +31,10 @@ from stiefel_da._explain.explanation import Explanation
 from stiefel_da._explain.findings import FitRecord, explain
 from stiefel_da._explain.teaching import Teaching
 from stiefel_da._text import model_file
-from stiefel_da._text.labels import label_array
+from stiefel_da._text.labels import label_array, warn_of_slips
 from stiefel_da._text.teacher.encoder import make_encoder
 from stiefel_da._text.teacher.teaching import consult
-from stiefel_da._text.unadapted import fit_source_alone
+from stiefel_da._text.unadapted import fit_on_own_terms
 from stiefel_da._words.corpus import Corpus, as_list, as_texts
 from stiefel_da._words.vocabulary import choose_vocabulary, tf_idf
 from stiefel_da._words.word_model import WordModel
@@ -48,8 +52,8 @@ class TextAdapter(BaseEstimator):
             cost of `AdaptationProblem`, and fits a linear classifier in the subspace that minimises
             it. That is still linear in words, and `explain().subspace` describes it.
         teacher: A sentence-transformers model, or any function from a list of texts to an array of
-            vectors. If it beats words on the source, it labels the target for the word model to
-            learn from. Only `fit` uses it.
+            vectors. It labels the target for the word model to learn from. Target labels weigh
+            it, and without them it must beat words on the source. Only `fit` uses it.
         target_prior: The target's class balance, as `StiefelClassifier` takes it. Without it or
             target labels, the balance is a guess.
         class_weight: `"balanced"` to find more of a rare class, as `StiefelClassifier` takes it.
@@ -58,6 +62,7 @@ class TextAdapter(BaseEstimator):
     Attributes:
         classes_: The labels that were learned from, sorted.
         teaching_: How the teacher was judged, and whether it was used.
+        fallback_: Why the model is the unadapted one, as in `StiefelClassifier`, or None.
 
     Examples:
         >>> books = ["a great read", "great plot", "an awful read", "awful plot"] * 5
@@ -116,6 +121,7 @@ class TextAdapter(BaseEstimator):
         all_targets = as_texts(target_texts, "target_texts")
         target = [text for text in all_targets if text]
         classes, labels = _all_labels(source_labels, all_targets, target_labels)
+        warn_of_slips(classes, labels, len(source))
         prior = inputs.check_prior(self.target_prior, classes)
         class_weight = inputs.check_class_weight(self.class_weight, classes)
         corpus = Corpus.from_texts(source, target)
@@ -123,19 +129,21 @@ class TextAdapter(BaseEstimator):
         rows = tf_idf(corpus.counts[:, columns], vocabulary.idf)
         data = TrainingSet(rows, labels, len(source))
 
-        teaching = probabilities = None
+        teaching = teacher = projection = comparison = same_labels = None
         if self.teacher is not None:
-            teaching, probabilities = consult(
-                make_encoder(self.teacher), source, rows[data.source], source_labels, target
-            )
+            teaching, teacher = consult(make_encoder(self.teacher), source, target, data)
+        regression = partial(fit_on_own_terms, rows, vocabulary.idf, len(source), len(classes))
         with one_thread():
-            unadapted = fit_source_alone(rows, vocabulary.idf, labels[data.source], len(classes))
-            adaptation = Adaptation(data, unadapted, self._generator(), prior, class_weight)
+            unadapted = regression(labels[data.source])
+            learner = Learner(data, unadapted, regression, self._generator(), prior)
             if self.method == "projection":
                 from stiefel_da._classifier.subspace_model import SubspaceLearner  # The solver.
 
-                adaptation = replace(adaptation, learner=SubspaceLearner(data, adaptation.rng))
-            outcome = adaptation.run(probabilities)
+                projection = SubspaceLearner(data, learner.rng)
+            outcome = Adaptation(learner, class_weight, projection=projection).run(teacher)
+        if outcome.held_out and outcome.regression:
+            same_labels, held_out = outcome.regression
+            comparison = compare(classes, *outcome.held_out, held_out, outcome.is_sample)
 
         record = FitRecord(
             corpus=corpus,
@@ -151,11 +159,11 @@ class TextAdapter(BaseEstimator):
             teaching=teaching and _concluded(teaching, outcome, len(target)),
             is_adapted=outcome.fallback is None,
             balance_from=outcome.balance_from,
-            comparison=outcome.held_out and compare(classes, *outcome.held_out),
+            comparison=comparison,
             method=self.method,
             subspace=outcome.subspace,
         )
-        self._model = WordModel(vocabulary, classes, outcome.model, outcome.unadapted)
+        self._model = WordModel(vocabulary, classes, outcome.model, outcome.unadapted, same_labels)
         self._record, self._explanation = record, None
         self.classes_, self.teaching_, self.fallback_ = classes, record.teaching, outcome.fallback
         return self
@@ -199,8 +207,8 @@ class TextAdapter(BaseEstimator):
     def compare(self, texts: Iterable[str], labels: Iterable[Any]) -> Comparison:
         """Say whether adapting helped, from those of the texts that have a label."""
         documents, truth = _aligned(as_texts(texts, "texts"), labels=labels)
-        kept = [i for i, text in enumerate(documents) if text and not is_missing(truth[i])]
-        rows = self._rows(documents[i] for i in kept)
+        truth, rows = list(compress(truth, documents)), self._rows(filter(None, documents))
+        kept = [i for i, label in enumerate(truth) if not is_missing(label)]
         if not kept:
             raise ValueError("No text has a label. Label some, a few hundred if you can.")
         positions = {label: position for position, label in enumerate(self.classes_.tolist())}
@@ -209,10 +217,12 @@ class TextAdapter(BaseEstimator):
                 f"The labels {listed(strangers, 5)} are not among the classes "
                 f"{listed(positions)}. Use those, or None for no label."
             )
-        right = np.array([positions[truth[i]] for i in kept])
-        model = self._model
-        adapted, unadapted = model.adapted.probabilities(rows), model.unadapted.probabilities(rows)
-        return compare(self.classes_, right, adapted, unadapted)
+        right, model = np.full(len(truth), -1), self._model
+        right[kept] = [positions[truth[i]] for i in kept]
+        adapted, unadapted = (m.probabilities(rows[kept]) for m in (model.adapted, model.unadapted))
+        same_labels = model.regression.probabilities(rows[kept]) if model.regression else None
+        is_sample = could_be_random(model.unadapted.scores(rows), right)
+        return compare(self.classes_, right[kept], adapted, unadapted, same_labels, is_sample)
 
     def explain(self) -> Explanation:
         """What adapting did. The first call after `fit` takes some seconds."""
@@ -247,6 +257,7 @@ class TextAdapter(BaseEstimator):
         adapter = cls(method=explanation.method)
         adapter._model, adapter._record, adapter._explanation = model, None, explanation
         adapter.classes_, adapter.teaching_ = model.classes, explanation.teaching
+        adapter.fallback_ = next((f for f in REASONS if REASONS[f] in explanation.safeguards), None)
         return adapter
 
 
@@ -279,7 +290,8 @@ def _all_labels(
 def _concluded(teaching: Teaching, outcome: Outcome, n_target: int) -> Teaching:
     """A teacher's trial on the source, and what then became of its labels."""
     if outcome.strategy == "teacher":
-        return replace(teaching, agreement=outcome.agreement, n_held_out=n_target)
+        taught = replace(teaching, used=True, weight=outcome.teacher_weight)
+        return replace(taught, agreement=outcome.agreement, n_held_out=n_target)
     return replace(teaching, used=False, overruled=teaching.used)
 
 

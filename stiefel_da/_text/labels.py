@@ -1,12 +1,14 @@
 """Check that a source's labels describe a task that can be learned."""
 
+import difflib
+import warnings
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from stiefel_da._core.limits import FEW_CLASSES, MAX_CLASSES
-from stiefel_da._core.wording import listed
+from stiefel_da._core.wording import counted, listed
 
 
 def label_array(labels: list[Any], subject: str = "The source") -> np.ndarray:
@@ -39,3 +41,20 @@ def label_array(labels: list[Any], subject: str = "The source") -> np.ndarray:
             "Are these the labels, and not ids or free text?"
         )
     return np.array(labels)
+
+
+def warn_of_slips(classes: np.ndarray, labels: np.ndarray, n_source: int) -> None:
+    """Name the classes that only the target has, and tiny ones spelled like a far larger one."""
+    names, counts = classes.astype(str), np.bincount(labels[labels >= 0])
+    is_new = ~np.isin(np.arange(len(names)), labels[:n_source])
+    for name, count, new in zip(names.tolist(), counts.tolist(), is_new, strict=True):
+        nearest = listed(
+            difflib.get_close_matches(name, names[counts > 10 * count].tolist(), 1, 0.8)
+        )
+        if new or (nearest and count <= 5):
+            warnings.warn(
+                f"The label {listed([name])} ({counted(count, 'row')}) is learned as a class"
+                f"{' that the source lacks' * bool(new)}. Is it a typing slip"
+                f"{nearest and ' for '}{nearest}?",
+                stacklevel=3,
+            )

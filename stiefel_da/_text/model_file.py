@@ -16,9 +16,9 @@ from stiefel_da._explain.teaching import Teaching
 from stiefel_da._words.vocabulary import Vocabulary
 from stiefel_da._words.word_model import Linear, WordModel
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _NOT_SAVED = "examples", "rotation"  # They hold documents.
-_OF_PROJECTION = "method", "subspace"  # In an array of their own, which earlier releases pass over.
+_PREFIXES = {"adapted": "", "unadapted": "unadapted_", "regression": "regression_"}
 
 
 def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
@@ -38,8 +38,12 @@ def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
             for flip in explanation.flipped_words
         ],
     }
-    method, subspace = map(findings.pop, _OF_PROJECTION)
-    projection: dict[str, Any] = {"subspace": _json_array(subspace)} if method != "words" else {}
+    linear: dict[str, Any] = {
+        prefix + part: array
+        for name, prefix in _PREFIXES.items()
+        if getattr(model, name)
+        for part, array in vars(getattr(model, name)).items()
+    }
     out = io.BytesIO()
     np.savez_compressed(
         out,
@@ -47,12 +51,8 @@ def to_bytes(model: WordModel, explanation: Explanation) -> bytes:
         classes=_json_array(model.classes.tolist()),
         terms=_json_array(model.vocabulary.terms),
         idf=model.vocabulary.idf,
-        weights=model.adapted.weights,
-        offsets=model.adapted.offsets,
-        unadapted_weights=model.unadapted.weights,
-        unadapted_offsets=model.unadapted.offsets,
         findings=_json_array(findings),
-        **projection,
+        **linear,
     )
     return out.getvalue()
 
@@ -66,8 +66,6 @@ def read(file: BinaryIO, name: str) -> tuple[WordModel, Explanation]:
                 model, findings = _read_model(arrays), _json(arrays["findings"])
                 if version == 1:
                     findings = _from_version_1(findings, model)
-                if "subspace" in arrays:
-                    findings |= _read_projection(_json(arrays["subspace"]))
                 return model, _read_findings(findings, model.classes.tolist())
     except Exception as error:  # Damage surfaces from zip, zlib, NumPy or JSON alike.
         raise _damaged(name) from error
@@ -103,7 +101,8 @@ def _read_model(arrays: Any) -> WordModel:
     vocabulary = Vocabulary(terms, numbers("idf", len(terms)))
     if len(vocabulary.columns) != len(terms) or np.any(vocabulary.idf <= 0) or len(classes) < 2:
         raise ValueError("terms should be distinct, idf positive, and classes at least two")
-    return WordModel(vocabulary, classes, linear(""), linear("unadapted_"))
+    regression = linear("regression_") if "regression_weights" in arrays else None
+    return WordModel(vocabulary, classes, linear(""), linear("unadapted_"), regression)
 
 
 def _from_version_1(findings: dict[str, Any], model: WordModel) -> dict[str, Any]:
@@ -134,13 +133,9 @@ def _read_findings(findings: dict[str, Any], classes: list[Any]) -> Explanation:
         ],
         "comparison": findings["comparison"] and _read_comparison(findings["comparison"]),
     }
+    if saved := findings.get("subspace"):
+        rebuilt["subspace"] = Subspace(**saved | {"axes": [Axis(**axis) for axis in saved["axes"]]})
     return Explanation(**findings | rebuilt)
-
-
-def _read_projection(saved: dict[str, Any] | None) -> dict[str, Any]:
-    if saved:
-        saved["axes"] = [Axis(**axis) for axis in saved["axes"]]
-    return {"method": "projection", "subspace": saved and Subspace(**saved)}
 
 
 def _read_comparison(saved: dict[str, Any]) -> Comparison:
@@ -151,7 +146,10 @@ def _read_comparison(saved: dict[str, Any]) -> Comparison:
 
     saved = tuples(saved)
     scores = {name: Score(**saved[name]) for name in ("adapted_score", "unadapted_score")}
-    return Comparison(**{**saved, **scores, "verdict": Verdict(saved["verdict"])})
+    fair = saved.get("same_labels") and _read_comparison(saved["same_labels"])
+    return Comparison(
+        **saved | scores | {"verdict": Verdict(saved["verdict"]), "same_labels": fair}
+    )
 
 
 def _json_array(value: object) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Logistic regression on the source's own tf-idf, as weights for the rows of both domains."""
+"""Logistic regression on the labelled rows' own tf-idf, as weights for the rows of both domains."""
 
 import numpy as np
 from scipy import sparse
@@ -14,23 +14,23 @@ from stiefel_da._words.vocabulary import (
 )
 
 
-def fit_source_alone(
-    rows: sparse.csr_array, idf: np.ndarray, labels: np.ndarray, n_classes: int
+def fit_on_own_terms(
+    rows: sparse.csr_array, idf: np.ndarray, n_source: int, n_classes: int, labels: np.ndarray
 ) -> Linear:
-    """The model that someone without the target would fit, given the source's `labels`.
+    """The model that someone would fit who had only the rows whose `labels` are not -1.
 
-    The `rows` are normalised over the target's own terms too, under an `idf` that the target has
+    The `rows` are normalised over the other rows' terms too, under an `idf` that those have
     changed. Regression on them would score the target too near its offsets. So this undoes both.
     """
-    source = rows[: len(labels)]
-    is_known = document_counts(source) >= least_documents(len(labels), at_most=2)
-    factors = is_known * inverse_document_frequency(source) / idf
+    known = np.flatnonzero(labels >= 0)
+    is_known = document_counts(rows[known]) >= least_documents(len(known), at_most=2)
+    factors = is_known * inverse_document_frequency(rows[known]) / idf
     own = rows @ sparse.diags_array(factors)
-    model = fit_unadapted(normalize(own[: len(labels)]), labels, n_classes)
+    model = fit_unadapted(normalize(own), labels, n_classes)
 
     # A linear model cannot divide each row by its own length, so one length stands in for all:
     # the one that changes the fewest of the target's predictions.
-    target = own[len(labels) :]
+    target = own[n_source:]
     lengths, sums = row_norms(target), target @ model.weights.T
     if not lengths.any():
         return Linear(model.weights * factors, model.offsets)

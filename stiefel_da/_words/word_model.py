@@ -10,9 +10,11 @@ from stiefel_da._words.vocabulary import Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class WordModel:
-    """The adapted model, and the one trained on the source alone that it is compared with."""
+    """The adapted model, and those that it is compared with."""
 
     vocabulary: Vocabulary
     classes: np.ndarray
     adapted: Linear
     unadapted: Linear
+    #: Plain regression on the source and on the target's labels, if there were any.
+    regression: Linear | None = None

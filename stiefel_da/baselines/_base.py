@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stiefel_da._core.domains import split_domains
@@ -26,7 +26,7 @@ class Baseline(BaseEstimator):
 
     def _training_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
         """Return the validated rows, and a mask of the target's."""
-        X = self._rows(X, ensure_min_samples=2)
+        X = _summed(check_array(X, "csr", dtype=np.float64, ensure_min_samples=2, estimator=self))
         is_target = np.zeros(X.shape[0], dtype=bool)
         if sample_domain is None:
             warnings.warn(
@@ -40,15 +40,20 @@ class Baseline(BaseEstimator):
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self._rows(X, reset=False)
+        return _summed(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
 
-    def _rows(self, X: Any, **checks: Any) -> Any:
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, **checks)
-        # An entry stored in parts is their sum, but scikit-learn's norms square each part.
-        if sparse.issparse(X) and not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        return X
+    def _fitted(self, X: Any) -> Any:
+        """Note the features last, so that a refused fit leaves those of the one before."""
+        validate_data(self, X, skip_check_array=True)
+        return self
+
+
+def _summed(X: Any) -> Any:
+    """An entry stored in parts is their sum, but scikit-learn's norms square each part."""
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def check_memory(estimator: Any, n_rows: int, n_columns: int, way_out: str) -> None:

@@ -37,7 +37,7 @@ class GFK(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
 
     def fit(self, X: Any, y: Any = None, *, sample_domain: Any = None) -> "GFK":
         """Fit on source rows (`sample_domain` 0 or more) and target rows. `y` is not read."""
-        X, is_target = self._training_rows(X, sample_domain)
+        given, (X, is_target) = X, self._training_rows(X, sample_domain)
         masks = [~is_target, is_target] if is_target.any() else [~is_target]
         n_rows, n_features = min(int(mask.sum()) for mask in masks), X.shape[1]
         n_components = resolve_components(
@@ -57,7 +57,7 @@ class GFK(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
             X, self.mean_, scale = scaler.transform(X), scaler.mean_, scaler.scale_
         bases = [leading_directions(centered(X[mask]), n_components) for mask in masks]
         self.components_ = _flow_factor(bases[0], bases[-1]).T / scale
-        return self
+        return self._fitted(given)
 
     def transform(self, X: Any) -> np.ndarray:
         """Map rows of either domain, to shape (n_samples, 2 * n_components)."""

@@ -58,7 +58,7 @@ class KMM(Baseline):
     def fit(self, X: Any, y: Any = None, *, sample_domain: Any = None) -> "KMM":
         """Fit on source rows (`sample_domain` 0 or more) and target rows. `y` is not read."""
         self._check_settings()
-        X, is_target = self._training_rows(X, sample_domain)
+        given, (X, is_target) = X, self._training_rows(X, sample_domain)
         n_source = int(np.sum(~is_target))
         check_memory(self, n_source, n_source, "Use fewer source rows")
         source = X[~is_target]
@@ -70,7 +70,7 @@ class KMM(Baseline):
         )
         kernel = gaussian_kernel(source, source, self.bandwidth_)
         self.weights_ = self._minimize(kernel, similarity * n_source / target.shape[0])
-        return self
+        return self._fitted(given)
 
     def _check_settings(self) -> None:
         check_whole_number("max_iter", self.max_iter)

@@ -137,10 +137,10 @@ class TCA(_TransferComponents):
 
     def fit(self, X: Any, y: Any = None, *, sample_domain: Any = None) -> "TCA":
         """Fit on source rows (`sample_domain` 0 or more) and target rows. `y` is not read."""
-        X, is_target = self._training_rows(X, sample_domain)
+        given, (X, is_target) = X, self._training_rows(X, sample_domain)
         features, n_components = self._prepare(X)
         self._solve(features, _contrast(~is_target, is_target)[:, None], n_components)
-        return self
+        return self._fitted(given)
 
 
 class JDA(_TransferComponents):
@@ -189,7 +189,7 @@ class JDA(_TransferComponents):
     def fit(self, X: Any, y: Any, *, sample_domain: Any = None) -> "JDA":
         """Fit on source rows (`sample_domain` 0 or more) with their labels, and target rows."""
         check_whole_number("max_iter", self.max_iter)
-        X, is_target = self._training_rows(X, sample_domain)
+        given, (X, is_target) = X, self._training_rows(X, sample_domain)
         is_source = ~is_target
         if y is None:
             raise ValueError("JDA requires y to be passed, but the target y is None.")
@@ -216,4 +216,4 @@ class JDA(_TransferComponents):
             if np.array_equal(labels[is_target], guesses):
                 break
             labels[is_target] = guesses
-        return self
+        return self._fitted(given)

@@ -15,6 +15,8 @@ from stiefel_da._text.teacher.cache import encode_cached
 
 #: Longer texts are cut here. Time grows faster than length, and a text's start says most.
 MAX_TOKENS = 256
+#: Two tokenizers of one vocabulary can still differ, in case, accents or spacing.
+_PROBE = "Très GOOD pan,  don't\nbuy 12 好"
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ def _from_model(model: Any, name: str) -> Encoder:
 
 def _origin(model: Any) -> str:
     """The hub name or folder that a loaded model came from, as far as it knows."""
-    return getattr(getattr(model, "model_card_data", None), "base_model", None) or ""
+    card = getattr(getattr(model, "model_card_data", None), "base_model", None)
+    return card or Path(getattr(getattr(model, "tokenizer", None), "name_or_path", "")).name
 
 
 def _prefix(model: Any, name: str) -> str:
@@ -119,7 +122,8 @@ def _prefix(model: Any, name: str) -> str:
 def _fingerprint(model: Any, prefix: str) -> str:
     """A digest of what decides the vectors. A name would go stale when its model is retrained."""
     settings = prefix, model.max_seq_length, getattr(model, "truncate_dim", None), model
-    digest = hashlib.sha256(repr(settings).encode())
+    tokens = sorted(model.tokenizer.get_vocab().items()), model.preprocess([_PROBE])["input_ids"]
+    digest = hashlib.sha256(repr((settings, tokens)).encode())
     for weights in model.state_dict().values():
         digest.update(weights.detach().cpu().float().contiguous().numpy())
     return digest.hexdigest()[:32]

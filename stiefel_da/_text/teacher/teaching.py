@@ -1,8 +1,10 @@
-"""Let a sentence embedding label the target, if it does better than words on the source."""
+"""Let a sentence embedding label the target, if it beats words or labels can judge it there."""
 
 import numpy as np
 from scipy import sparse
 
+from stiefel_da._classifier.fit import Teacher
+from stiefel_da._classifier.training_set import TrainingSet
 from stiefel_da._core.folds import deal_folds
 from stiefel_da._core.logistic import logistic_regression
 from stiefel_da._explain.teaching import Teaching
@@ -10,21 +12,17 @@ from stiefel_da._text.teacher.encoder import Encoder
 
 
 def consult(
-    encoder: Encoder,
-    source_texts: list[str],
-    source_rows: sparse.csr_array,
-    labels: np.ndarray,
-    target_texts: list[str],
-) -> tuple[Teaching, np.ndarray | None]:
-    """Judge a teacher, and if it passes return its probabilities for the target's documents."""
-    vectors = encoder(source_texts)
+    encoder: Encoder, source_texts: list[str], target_texts: list[str], data: TrainingSet
+) -> tuple[Teaching, Teacher | None]:
+    """Try a teacher on the source. It goes on if it passes, or if the target has labels."""
+    vectors, labels = encoder(source_texts), data.labels[data.source]
     # Centred and scaled to unit spread, every model's vectors suit the same regularisation.
     centre = vectors.mean(axis=0)
     spread = np.sqrt(vectors.var(axis=0).sum()) or 1.0
     vectors = (vectors - centre) / spread
 
     teacher_right = _cross_validate(vectors, labels, inverse_penalty=1)
-    words_right = _cross_validate(source_rows, labels, inverse_penalty=10)
+    words_right = _cross_validate(data.documents[data.source], labels, inverse_penalty=10)
     # Each class counts equally, or on a skewed source guessing the larger one would look good.
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     weights = 1 / (len(sizes) * sizes[classes])
@@ -34,11 +32,17 @@ def consult(
     teaching = Teaching(
         encoder.name, float(weights @ teacher_right), float(weights @ words_right), used
     )
-    if not used:
+    if not used and not len(data.labelled):
         return teaching, None
-    target_vectors = (encoder(target_texts, width=len(centre)) - centre) / spread
-    classifier = logistic_regression(1, max_iter=1000).fit(vectors, labels)
-    return teaching, classifier.predict_proba(target_vectors)
+    vectors = np.vstack([vectors, (encoder(target_texts, width=len(centre)) - centre) / spread])
+
+    def teacher(known: TrainingSet) -> np.ndarray:
+        rows = np.isin(known.labels, labels)
+        classifier = logistic_regression(1, max_iter=1000)
+        classifier.fit(vectors[rows], known.labels[rows], known.weights[rows])
+        return classifier.predict_proba(vectors[known.target])
+
+    return teaching, teacher
 
 
 def _cross_validate(

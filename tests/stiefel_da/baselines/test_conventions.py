@@ -29,6 +29,15 @@ def test_estimator_checks(estimator, check):
 
 
 @each_baseline
+def test_a_refused_refit_keeps_the_number_of_features(shifted, baseline):
+    X, y, sample_domain = shifted
+    fitted = clone(baseline).fit(X, y, sample_domain=sample_domain)
+    with pytest.raises(ValueError, match="sample_domain"):
+        fitted.fit(X[:, 1:], y, sample_domain=sample_domain[1:])
+    assert fitted.n_features_in_ == X.shape[1]
+
+
+@each_baseline
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.coo_matrix])
 def test_sparse_rows_give_the_dense_result(shifted, baseline, container):
     X, y, sample_domain = shifted

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import linalg, sparse
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
@@ -151,6 +152,7 @@ def test_without_domains_it_warns_at_the_callers_line():
     assert len(model.pseudo_labels_) == 0
 
 
+@sklearn.config_context(enable_metadata_routing=True)
 def test_in_a_skada_pipeline():
     skada = pytest.importorskip("skada")
     pipeline = skada.make_da_pipeline(ClassAwareProjection(random_state=0), SVC())

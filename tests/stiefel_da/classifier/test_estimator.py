@@ -16,6 +16,11 @@ from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stiefel_da import AdaptationProblem, StiefelClassifier
+from stiefel_da._classifier import topics
+from stiefel_da._classifier.learner import Candidate, Learner
+from stiefel_da._classifier.training_set import standardize
+from stiefel_da._core.intervals import could_be_random
+from stiefel_da._core.linear import Linear
 
 BLOCK = 30
 
@@ -38,7 +43,7 @@ def posts(rng, labels, domain, n_classes):
     rates = np.full((len(labels), 5 * n_classes, BLOCK), 0.01)
     rows = np.arange(len(labels))
     rates[:, :n_classes] = 0.06
-    rates[rows, labels] = 0.18
+    rates[rows, labels] = 0.16
     rates[rows, (1 + 2 * domain) * n_classes + 2 * labels + rng.integers(2, size=len(labels))] = 0.4
     return rng.poisson(rates).reshape(len(labels), -1)
 
@@ -141,9 +146,25 @@ class TestLearning:
         unadapted = np.mean(model.predict_unadapted(unit * X[300:]) == labels[300:])
         assert model.score(unit * X[300:], labels[300:]) > max(0.96, unadapted + 0.03)
 
-    def test_confidence_is_near_accuracy_and_not_above(self, task, model):
+    def test_confidence_matches_accuracy(self, task, model):
         confidence = model.predict_proba(task.target).max(axis=1).mean()
-        assert 0 < model.score(task.target, task.truth) - confidence < 0.12
+        assert confidence == pytest.approx(model.score(task.target, task.truth), abs=0.06)
+
+    def test_naive_bayes_scores_each_document_by_the_others(self):
+        rng = np.random.default_rng(0)
+        words, members = rng.poisson(0.5, (12, 9)) + 0.0, rng.dirichlet([1, 1, 1], 12)
+        totals, expected = members.T @ words.sum(axis=1), []
+        for row, document in enumerate(words):
+            others = np.delete(members, row, 0).T @ np.delete(words, row, 0)
+            logs = np.log(others * totals.mean() / totals[:, None] + topics.EM_SMOOTHING)
+            expected.append(logs @ document / document.sum())
+        found = topics.naive_bayes(sparse.csr_array(words), members)
+        assert found == pytest.approx(topics.SHARPNESS * standardize(np.array(expected)), abs=1e-4)
+
+    def test_topics_with_wide_sparse_indices(self):
+        task = Task(posts)
+        task.X.indices, task.X.indptr = task.X.indices.astype("i8"), task.X.indptr.astype("i8")
+        assert task.fit(n_components=0).strategy_ == "topics"
 
     def test_the_solver_lowers_the_papers_cost_below_the_svds(self, task):
         model = task.fit(n_components=8)
@@ -196,6 +217,31 @@ class TestTargetLabels:
         model = task.fit_labelled(300)
         low, high = model.cv_interval_
         assert low < model.score(task.target[300:], task.truth[300:]) < high < low + 0.1
+
+    def test_only_the_positives_marked_give_no_interval_and_no_balance(self, task, model):
+        y = task.y.copy()
+        y[400:500] = np.where(task.truth[:100] == 1, 1, -1)
+        marked = task.fit(y=y, use_target_labels=True)
+        assert (marked.cv_interval_, marked.balance_from_) == (None, "guess")
+        assert "no random sample" in marked.guard_messages_[0]
+        rest = task.target[100:], task.truth[100:]
+        assert marked.score(*rest) > model.score(*rest) - 0.02
+
+    def test_random_labels_pass_for_random(self, task, model):
+        rng, scores = np.random.default_rng(0), np.log(model.predict_proba(task.target))
+        samples = (np.where(rng.random(800) < 0.1, task.truth, -1) for _ in range(200))
+        assert sum(not could_be_random(scores, labels) for labels in samples) <= 1
+
+    def test_they_side_with_regression_where_adapting_goes_wrong(self, task, monkeypatch):
+        def noise(learner):
+            weights = np.random.default_rng(0).normal(size=(2, task.X.shape[1]))
+            model = Linear(10 * weights, np.zeros(2))
+            return Candidate(model, learner.scores(model), "self-training")
+
+        monkeypatch.setattr(Learner, "self_train", noise)
+        plain = LogisticRegression(C=10).fit(task.X[:700], np.append(task.known, task.truth[:300]))
+        rest = task.target[300:], task.truth[300:]
+        assert task.fit_labelled(300).score(*rest) > plain.score(*rest) - 0.02
 
     def test_labels_that_can_only_be_memorised_score_as_chance(self, task):
         y = np.append(task.known, np.random.default_rng(0).integers(2, size=800))
@@ -359,6 +405,13 @@ class TestInputs:
     def test_bad_input_names_its_cause(self, small, change, message):
         with pytest.raises(ValueError, match=message):
             small.fit(**change)
+
+    def test_a_refused_refit_leaves_the_model_whole(self, small):
+        model = small.fit()
+        before = model.predict(small.target)
+        with pytest.raises(ValueError, match="one class"):
+            model.fit(small.X[:, :5], 0 * small.y, sample_domain=small.domains)
+        assert (model.predict(small.target) == before).all()
 
     def test_no_source_rows(self, small):
         with pytest.raises(ValueError, match="no source rows"):

@@ -332,6 +332,30 @@ def test_labels_that_favour_the_unadapted_model_get_its_predictions(run, adapter
     assert "little or no difference" not in done.out + Path("out/report.html").read_text("utf-8")
 
 
+def test_a_sheet_with_only_the_positives_marked_gets_no_score(run, truth, write_csv):
+    rows = [(text, label * (label == "positive")) for text, label in list(truth.items())[:100]]
+    done = run(*ADAPT, "--labels", write_csv("typed.csv", HEADER, *rows))
+    page = Path("out/report.html").read_text("utf-8")
+    assert "Their accuracy is unknown" in done.out
+    assert "Accuracy is unknown" in page
+    assert "no random sample" in done.out
+    assert "% correct" not in done.out + page
+
+
+def test_a_model_that_loses_to_a_constant_guess_is_not_praised(run, adapter, truth, write_csv):
+    """Most texts are called positive, and the few others are ones that the model takes for so."""
+    liked = np.flatnonzero(adapter.predict(list(truth)) == "positive")[:12]
+    labels = np.where(np.isin(np.arange(len(truth)), liked), "negative", "positive")
+    write_csv("target.csv", HEADER, *zip(truth, labels, strict=True))
+    done = run(*ADAPT)
+    top = Path("out/report.html").read_text("utf-8").partition("Did adapting help?")[0]
+    assert "helped" not in done.out + top
+    for shown in done.out, top:
+        assert f"{np.mean(labels == 'positive'):.1%}" in shown.partition("Always naming the")[2]
+        assert "almost never finds" in shown
+        assert "--balanced" in shown
+
+
 def test_the_next_command_runs_where_the_program_is_not_on_the_path(run, monkeypatch):
     monkeypatch.setattr("sys.argv", [".venv/bin/stiefel-da"])
     monkeypatch.setenv("PATH", "")

@@ -20,22 +20,36 @@ def outcome(*by_class):
 @pytest.mark.parametrize(
     ("counts", "verdict"),
     [
-        ([(140, 30, 10, 20)], "adapting helped"),
-        ([(140, 10, 30, 20)], "adapting hurt"),
-        ([(1600, 50, 50, 300)], "adapting made little or no difference"),
-        ([(14, 3, 1, 2)], "too few labels to tell"),
-        ([(0, 5, 0, 0)], "too few labels to tell"),
-        ([(0, 6, 0, 0)], "adapting helped"),
+        ([(70, 15, 5, 10)] * 2, "adapting helped"),
+        ([(70, 5, 15, 10)] * 2, "adapting hurt"),
+        ([(800, 25, 25, 150)] * 2, "adapting made little or no difference"),
+        ([(7, 2, 0, 1), (7, 1, 1, 1)], "too few labels to tell"),
+        ([(20, 3, 0, 0), (20, 2, 0, 0)], "too few labels to tell"),
+        ([(20, 3, 0, 0), (20, 3, 0, 0)], "adapting helped"),
         ([(1, 0, 0, 0)], "too few labels to tell"),
-        # Calling everything "common" raises accuracy, and loses the rare class.
-        ([(700, 200, 0, 0), (0, 0, 80, 20)], "adapting helped some classes and hurt others"),
+        ([(140, 30, 10, 20)], "these labels cannot tell, as they are no random sample"),
+        # Calling more of everything "common" raises accuracy, and loses some of the rare class.
+        ([(700, 200, 0, 0), (30, 0, 60, 10)], "adapting helped some classes and hurt others"),
+        ([(700, 200, 0, 0), (0, 0, 80, 20)], "always naming the commonest class is as accurate"),
+        ([(500, 300, 0, 100), (30, 20, 0, 50)], "always naming the commonest class is as accurate"),
         # Accuracy stands still while the rare class is found, or lost.
-        ([(850, 0, 50, 0), (20, 50, 0, 30)], "adapting helped"),
+        ([(850, 0, 50, 0), (40, 50, 0, 10)], "adapting helped"),
         ([(850, 50, 0, 0), (20, 0, 50, 30)], "adapting hurt"),
+        # Found, but the lead over always saying "common" may be chance.
+        ([(850, 0, 50, 0), (20, 50, 0, 30)], "too few labels to tell"),
     ],
 )
 def test_verdicts(counts, verdict):
     assert outcome(*counts).verdict == verdict
+
+
+def test_adapting_gets_no_credit_for_the_labels():
+    truth = np.arange(200) % 2
+    good, poor = (np.eye(2)[truth ^ (np.arange(200) < wrong)] for wrong in (20, 80))
+    assert compare(np.arange(2), truth, good, poor).verdict == "adapting helped"
+    fair = compare(np.arange(2), truth, good, poor, same_labels=good)
+    assert (fair.verdict, fair.unadapted) == ("adapting made little or no difference", 0.6)
+    assert "90.0% by plain regression with the same labels: +0.0 points" in str(fair)
 
 
 def test_accuracies():

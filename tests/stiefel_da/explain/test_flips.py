@@ -1,11 +1,11 @@
-import itertools
-
 import numpy as np
 import pytest
-from scipy.stats import fisher_exact
+from scipy import sparse
+from scipy.stats import chi2_contingency
 
 from stiefel_da import TextAdapter
-from stiefel_da._explain.flips import _exact_test
+from stiefel_da._core.linear import Linear
+from stiefel_da._explain.evidence import Domain, Reader
 
 FILLERS = [f"filler{number}" for number in range(300)]
 
@@ -80,14 +80,18 @@ def test_a_word_that_alone_decides_its_documents_is_no_flip():
     assert flips((texts, labels), (texts, labels)) == []
 
 
-def test_the_exact_test_is_fishers_within_one_stratum_and_counts_draws_across_two():
-    held, everyone = np.array([[9, 2, 50]]), np.array([[40, 60, 70]])
-    fisher = fisher_exact([[9, 2], [31, 58]], alternative="greater").pvalue
-    assert _exact_test(held, everyone, 0, 1) == pytest.approx(fisher)
+def test_a_template_that_the_model_misreads_counts_as_one_document():
+    """Its words go with "good" in the source, and with no class in the target."""
+    moods, template = ["good", "bad"], "zorp bad1 bad2 bad3 bad4 bad5 bad6"
+    source, (texts, labels) = domain(10, moods, [("zorp", "good")]), domain(11, moods)
+    texts = [f"{template} {text}" if row % 5 == 0 else text for row, text in enumerate(texts)]
+    assert flips(source, (texts, labels)) == []
 
-    draws = itertools.product(
-        itertools.combinations([1, 1, 0, 0, 0], 3), itertools.combinations([1, 1, 1, 0], 2)
-    )
-    counted = np.mean([sum(first) + sum(second) >= 3 for first, second in draws])
-    held, everyone = np.array([[2, 1], [1, 1]]), np.array([[2, 3], [3, 1]])
-    assert _exact_test(held, everyone, 0, 1) == pytest.approx(counted)
+
+def test_among_documents_of_one_length_a_lean_is_the_root_of_chi_squared():
+    labels, holds = np.repeat([0, 1, 0, 1], [9, 2, 31, 58]), np.arange(100) < 11
+    rows, model = sparse.csr_array(np.eye(2)[1 - holds]), Linear(np.eye(2), np.zeros(2))
+    reader = Reader(Domain([""] * 100, rows, labels, model), np.zeros(100, int), [model])
+    pearson = chi2_contingency([[9, 2], [31, 58]], correction=False).statistic
+    z = np.sqrt(pearson * 99 / 100)
+    np.testing.assert_allclose(reader.leans([0], reader.known), [[z, -z]])

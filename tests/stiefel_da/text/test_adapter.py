@@ -198,3 +198,13 @@ def test_the_closest_source_comes_first(corpus):
     by_source = fitted.explain().distances.by_source
     assert list(by_source) == ["more headphones", "hotels"]
     assert abs(by_source["more headphones"]) < by_source["hotels"] / 10
+
+
+@pytest.mark.parametrize("where", ["source", "target"])
+def test_a_slip_on_two_rows_is_no_class_without_a_warning(corpus, where):
+    labels = {"source": corpus.source_labels.copy(), "target": corpus.target_labels[:40]}
+    labels[where][:2] = ["postive"] * 2
+    with pytest.warns(UserWarning, match=r"'postive' \(2 rows\).*slip for 'positive'"):
+        TextAdapter().fit(
+            corpus.source, labels["source"], corpus.target[:40], target_labels=labels["target"]
+        )

@@ -36,6 +36,18 @@ def test_a_loaded_model_predicts_and_explains_the_same(adapter, corpus, saved, t
     assert f">{adapter.explain().most_rotated(1)[0].word}</td>" in page
 
 
+def test_a_loaded_model_keeps_its_rival_and_its_fallback(corpus, saved):
+    known = corpus.target_labels[:60] + [None] * 140
+    fitted = TextAdapter(random_state=0)
+    fitted.fit(corpus.source, corpus.source_labels, corpus.target, target_labels=known).save(saved)
+    loaded, rest = TextAdapter.load(saved), (corpus.target[60:], corpus.target_labels[60:])
+    assert loaded.compare(*rest).same_labels == fitted.compare(*rest).same_labels is not None
+    assert loaded.explain().comparison == fitted.explain().comparison
+    assert loaded.fallback_ is None
+    fitted.fit(corpus.source, corpus.source_labels, corpus.target[:5]).save(saved)
+    assert TextAdapter.load(saved).fallback_ == "small target"
+
+
 def test_open_files(adapter, corpus):
     file = io.BytesIO()
     adapter.save(file)
@@ -115,8 +127,8 @@ def test_a_model_from_the_version_2_release_opens_whole(tmp_path):
 
 
 def test_a_newer_version_says_to_upgrade(saved):
-    rewrite(saved, format_version=3, weights=None)
-    with pytest.raises(ValueError, match="version 3.*Upgrade"):
+    rewrite(saved, format_version=4, weights=None)
+    with pytest.raises(ValueError, match="version 4.*Upgrade"):
         TextAdapter.load(saved)
 
 

@@ -77,6 +77,24 @@ def test_a_poor_teacher_is_left_out_and_costs_nothing(task, scale):
     np.testing.assert_array_equal(taught.predict_proba(new), fit(task, None).predict_proba(new))
 
 
+def test_target_labels_weigh_a_teacher_that_the_source_cannot_tell_from_noise(task):
+    (source, labels), (target, truth), (new, answers), wise = task
+    noise = np.random.default_rng(0).normal(0.5, 0.1, (200, 2))
+
+    def teacher(texts):
+        return noise if texts == source else wise(texts)
+
+    known = [*truth[:6], *[None] * 194]
+    alone, taught = (
+        TextAdapter(teacher=given, random_state=0).fit(source, labels, target, target_labels=known)
+        for given in (None, teacher)
+    )
+    assert not fit(task, teacher).teaching_.used
+    assert taught.teaching_.used
+    assert taught.teaching_.weight >= 1 / 3
+    assert np.mean(taught.predict(new) == answers) > np.mean(alone.predict(new) == answers)
+
+
 def test_a_teacher_that_the_guard_sets_aside_is_not_called_used(task):
     source, (target, _), _, wise = task
     found = TextAdapter(teacher=wise).fit(*source, target[:3]).explain()
@@ -169,8 +187,8 @@ def test_a_real_model_by_name_and_from_a_folder(library, tmp_path):
     peer = library.SentenceTransformer(SMALL_MODEL)
     expected = peer.encode([f"query: {text}" for text in texts])
     assert np.abs(expected - peer.encode(texts)).max() > 1e-3
-    peer.save(str(tmp_path / "e5-copy"))
-    for teacher in SMALL_MODEL, tmp_path / "e5-copy", peer:
+    peer.save(str(folder := tmp_path / "e5-copy"), create_model_card=False)
+    for teacher in SMALL_MODEL, folder, peer, library.SentenceTransformer(str(folder)):
         np.testing.assert_allclose(make_encoder(teacher)(texts), expected, atol=1e-5)
 
 

@@ -33,3 +33,10 @@ def test_the_cache_tells_truncated_vectors_from_whole_ones(folder):
     for width in 4, None, 2:
         model = library.SentenceTransformer(str(folder), truncate_dim=width)
         np.testing.assert_allclose(make_encoder(model)(["good"]), WEIGHTS[1:2, :width])
+
+
+def test_the_cache_tells_two_tokenizers_apart(folder):
+    before = make_encoder(folder)(["good"])
+    file = folder / "tokenizer.json"
+    file.write_text(file.read_text().replace('"good"', '"pot"').replace('"pan"', '"good"'))
+    np.testing.assert_allclose([before, make_encoder(folder)(["good"])], WEIGHTS[1:, None])
