@@ -1,12 +1,13 @@
 """Score the word model with a good teacher, a poor one and none, and time its predictions.
 
-    python benchmarks/teacher.py DATA [--vectors FILE] [--only accuracy|poor|speed]
+    python benchmarks/teacher.py DATA [--vectors FILE] [--only accuracy|poor|labelled|speed]
 
 DATA is a folder that `stiefel_da.datasets.load_amazon` reads. FILE is an npz with e5-small-v2's
 vectors, one array a domain, in the order of the reviews; without it they are computed.
 """
 
 import argparse
+import csv
 import itertools
 import time
 from collections.abc import Callable, Iterator
@@ -15,8 +16,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 
 from stiefel_da import TextAdapter
+from stiefel_da._text.teacher.encoder import make_encoder
 from stiefel_da.datasets import AMAZON_DOMAINS, Domain, load_amazon
 
 GOOD, POOR = "intfloat/e5-small-v2", "sentence-transformers/all-MiniLM-L6-v2"
@@ -115,6 +118,39 @@ def poor(data: Path, _: Path | None) -> None:
     table([*columns, "words trial"], rows())
 
 
+def labelled(data: Path, vectors: Path | None) -> None:
+    """Macro-F1 on the other rows, over three draws of 100 labels: alone, taught, and the teacher."""
+
+    def shift(name: str) -> Domain:
+        with open(data / "shifts" / f"{name}.csv", encoding="utf-8", newline="") as file:
+            texts, labels = zip(
+                *((r["text"], r["label"]) for r in csv.DictReader(file)), strict=True
+            )
+        return Domain(list(texts), np.array(labels))
+
+    def draw(source: Domain, target: Domain, teacher: Any, seed: int) -> list[float]:
+        is_known = np.random.default_rng(seed).permutation(len(target.labels)) < 100
+        known, encode = np.where(is_known, target.labels, None), make_encoder(teacher)
+        models = [
+            TextAdapter(teacher=t, random_state=seed).fit(*source, target.data, target_labels=known)
+            for t in (None, teacher)
+        ]
+        rows = np.vstack([encode(source.data), encode(target.data)[is_known]])
+        peer = LogisticRegression(C=10).fit(rows, [*source.labels, *known[is_known]])
+        guesses = *(m.predict(target.data) for m in models), peer.predict(encode(target.data))
+        truth = target.labels[~is_known]
+        return [100 * f1_score(truth, guess[~is_known], average="macro") for guess in guesses]
+
+    reviews = load_amazon("books", data), load_amazon("electronics", data)
+    cases = {
+        "books to electronics": (*reviews, stored_e5(data, vectors)),
+        "GitHub to Stack Overflow": (shift("github_comments"), shift("stackoverflow"), POOR),
+        "tickets": (shift("issues_source"), shift("issues_target"), POOR),
+    }
+    rows = ((n, np.mean([draw(*c, s) for s in range(3)], 0).tolist()) for n, c in cases.items())
+    table(["words", "taught", "teacher"], rows)
+
+
 def speed(data: Path, vectors: Path | None) -> None:
     """From raw text to a class, on 200 held-out reviews, with both models loaded and warm."""
     source, target = load_amazon("electronics", data), load_amazon("kitchen", data)
@@ -134,7 +170,7 @@ def speed(data: Path, vectors: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, poor, speed)}
+    parts = {part.__name__: part for part in (accuracy, poor, labelled, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--vectors", type=Path)
