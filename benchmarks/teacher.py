@@ -119,7 +119,7 @@ def poor(data: Path, _: Path | None) -> None:
 
 
 def labelled(data: Path, vectors: Path | None) -> None:
-    """Macro-F1 on the other rows, over three draws of 100 labels: alone, taught, and the teacher."""
+    """Macro-F1 on the other rows, over three draws of 100 labels."""
 
     def shift(name: str) -> Domain:
         with open(data / "shifts" / f"{name}.csv", encoding="utf-8", newline="") as file:

@@ -1,26 +1,7 @@
 """Exact answers to Pymanopt problems with a verdict on each, and stochastic optimizers."""
 
-from pymanopt_stochastic._exact.diagnosis import Diagnosis, diagnose
-from pymanopt_stochastic._exact.lbfgs import LBFGS
-from pymanopt_stochastic._exact.result import ExactResult
-from pymanopt_stochastic._exact.solve import solve
-from pymanopt_stochastic._manifolds.stiefel import CayleyStiefel, ComplexStiefel
-from pymanopt_stochastic._optimizers.adam import Adam
-from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
-from pymanopt_stochastic._optimizers.sgd import StochasticGradientDescent
-from pymanopt_stochastic._optimizers.svrg import SVRG
-from pymanopt_stochastic._problems.problem import StochasticProblem
-from pymanopt_stochastic._problems.projection_problem import ProjectionProblem
-from pymanopt_stochastic._problems.sources import Stratified
-from pymanopt_stochastic._problems.streams import Epochs
-from pymanopt_stochastic._run.state import History, Progress, StochasticResult, StopReason
-from pymanopt_stochastic._schedules.fixed import (
-    Constant,
-    CosineDecay,
-    HoldThenDecay,
-    RobbinsMonro,
-    StepDecay,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 
@@ -50,3 +31,16 @@ __all__ = [
     "diagnose",
     "solve",
 ]
+
+# Pymanopt imports PyTorch and JAX wherever it finds them, so it waits for the first use of a name.
+if TYPE_CHECKING:
+    from pymanopt_stochastic._names import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return getattr(import_module(f"{__name__}._names"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

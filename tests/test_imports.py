@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = {
     "stiefel_da": "__main__ > _cli > _files > _text > _explain > _words > _class_aware"
     " > _classifier > baselines datasets > _projection > _core",
-    "pymanopt_stochastic": "torch > _exact > _optimizers > _run > _sparse > _schedules > _problems"
-    " > _manifolds > _checks",
+    "pymanopt_stochastic": "torch > _names > _exact > _optimizers > _run > _sparse > _schedules"
+    " > _problems > _manifolds > _checks _threads",
 }
 PLACES = {
     f"{package}.{part}": place
@@ -42,6 +42,8 @@ def fault(importer, imported):
     here, there = ".".join(ours[:2]), ".".join(theirs[:2])
     if ours[0] == "pymanopt_stochastic" and theirs[0] in ("stiefel_da", "sklearn"):
         return "the solver knows nothing of text or scikit-learn"
+    if imported == "pymanopt_stochastic._threads.one_thread":  # The one helper that both share.
+        return None
     if theirs[0] != ours[0]:
         return "private to another package" if any(map(is_private, theirs)) else None
     if there == "pymanopt_stochastic.torch":

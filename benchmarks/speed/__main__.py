@@ -2,27 +2,33 @@
 
     python benchmarks/speed [--data FOLDER] [PART ...]
 
-It needs the `peers` extra, and an otherwise idle machine.
+It needs the `peers` and `dask` extras, and an otherwise idle machine.
 """
 
 import argparse
 from pathlib import Path
 
 import fits
+import many_rows
 import solvers
 import steps
 import svd
 
 if __name__ == "__main__":
     parts = {
+        "rows": many_rows.rows,
+        "cluster": many_rows.cluster,
+        "jax": many_rows.jax,
         "bigrams": lambda: svd.bigrams(arguments.data),
         "large": svd.large,
         "step": steps.step,
         "adaptive": steps.adaptive,
+        "profile": steps.profile,
         "vocabulary": lambda: steps.vocabulary(arguments.out / "step-time.png"),
         "amazon": lambda: fits.amazon(arguments.data),
         "exact": lambda: fits.exact(arguments.data),
         "growth": fits.growth,
+        "million": fits.million,
         "solvers": solvers.solvers,
         "endings": solvers.endings,
     }

@@ -85,3 +85,15 @@ def growth() -> None:
             }
         )
     show_table(f"The default fit at {words:,} words", table)
+
+
+def million() -> None:
+    count = 1_000_000
+    X, unseen = (zipf_rows(n, count, topics=TOPICS, seed=s) for s, n in enumerate([count, 10_000]))
+    StiefelProjection(2, max_iter=1).fit(unseen[:200], sample_domain=domains(200))  # Loads kernels.
+    model = StiefelProjection(random_state=0)
+    fit = partial(model.fit, X, sample_domain=domains(count))
+    row = {"fit, s": seconds(fit), "input, MB": (X.data.nbytes + X.indices.nbytes) / 1e6}
+    row["beyond the input, MB"] = peak_bytes(fit) / 1e6
+    kept = f"{np.sum(model.transform(unseen) ** 2) / 10_000:.4f}"
+    show_table("A million documents by a million words", [row | {"unseen variance kept": kept}])

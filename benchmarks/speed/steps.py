@@ -1,7 +1,9 @@
 """The time of one step, beside the peers' and against the size of the vocabulary."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +15,9 @@ from pymanopt.manifolds import Euclidean, Product, Stiefel
 from timing import at_best_thread_count, peak_bytes, show_table
 
 from pymanopt_stochastic import AdaptiveSGD, Progress, ProjectionProblem, StochasticGradientDescent
+from pymanopt_stochastic._optimizers.adaptive import AdaptiveRule
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint
+from pymanopt_stochastic._sparse.rows import SparseRows
 
 WIDTH, RATE, DOCUMENTS = 100, 0.05, 2000
 CASES = [(2_000, 4, 20_000), (200_000, 4, 20_000), (200_000, 256, 1_000)]
@@ -69,10 +73,10 @@ def ours(
         if progress.iteration in (1, steps + 1):
             marks.append(time.perf_counter())
 
-    def timed_fold(self: FactoredPoint, **options: bool) -> None:
-        began = time.perf_counter()
-        fold(self, **options)
+    def timed_fold(self: FactoredPoint, **options: bool) -> Any:
+        began, correction = time.perf_counter(), fold(self, **options)
         folds.append(time.perf_counter() - began)
+        return correction
 
     optimizer = kind(
         "auto" if kind is AdaptiveSGD else RATE,
@@ -126,8 +130,13 @@ def operations(retraction: str, rows: int, entries: float) -> float:
     return sparse + 2 * rows * q**2 + factors + square
 
 
+def adaptive_operations(rows: int, entries: float) -> float:
+    """The rule adds its moments, three products with its factor, and eleven of small matrices."""
+    return operations("cayley", rows, entries) + 6 * rows * WIDTH**2 + 24 * WIDTH**3
+
+
 def blas_rate() -> float:
-    """Operations a second in a large matrix product, on the one thread that our step uses."""
+    """Operations a second in a large matrix product, on one thread."""
     matrix = np.random.default_rng(0).random((1000, 1000))
     return 2e9 / at_best_thread_count(lambda: matrix @ matrix, counts=[1])
 
@@ -155,6 +164,7 @@ def adaptive() -> None:
     words, rows, steps = CASES[-1]
     ours(pca(2_000), 4, 1000, kind=AdaptiveSGD)
     table = []
+    arithmetic = adaptive_operations(rows, zipf_rows(500, words).nnz / 500 * rows) / blas_rate()
     for problem in (pca, regression):
         for kind in (StochasticGradientDescent, AdaptiveSGD):
             run = partial(ours, problem(words), rows, kind=kind)
@@ -164,7 +174,39 @@ def adaptive() -> None:
                 row | {"folds": 1e3 * folds, "peak, MB": peak_bytes(partial(run, 30)) / 1e6}
             )
         table[-1]["over plain"] = table[-1]["ms"] / table[-2]["ms"]
+        table[-1]["arithmetic, ms"] = 1e3 * arithmetic
+        table[-1]["over that"] = whole / arithmetic
     show_table(f"A step of {rows} rows at {words:,} words", table)
+
+
+def profile() -> None:
+    """Where the adaptive step's time goes. The parts are timed on the caller's thread."""
+    (words, rows, steps), spent = CASES[-1], Counter()
+    parts = {
+        "folds": (FactoredPoint, "fold"),
+        "sorting the batch by word": (SparseRows, "__init__"),
+        "B U": (SparseRows, "times"),
+        "B Bᵀ C": (SparseRows, "gram_times"),
+        "U += Bᵀ ...": (SparseRows, "add_transposed"),
+        "the rule's small matrices": (AdaptiveRule, "scaling"),
+        "R and its inverse": (FactoredPoint, "_advanced"),
+    }
+
+    def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            began, result = time.perf_counter(), function(*arguments, **options)
+            spent[name] += time.perf_counter() - began
+            return result
+
+        return call
+
+    ours(pca(2_000), 4, 1000, kind=AdaptiveSGD)
+    with ExitStack() as stack:
+        for name, (owner, method) in parts.items():
+            stack.enter_context(mock.patch.object(owner, method, timed(name, vars(owner)[method])))
+        whole = ours(pca(words), rows, steps, kind=AdaptiveSGD).whole * steps
+    spent["all else"] = whole - spent.total()
+    show_table("An adaptive step", [{"part": n, "ms": 1e3 * s / steps} for n, s in spent.items()])
 
 
 def vocabulary(plot: Path) -> None:

@@ -6,7 +6,7 @@ They are the preconditioner, a sample's Hessian where that earns its place, and 
 from pymanopt_stochastic._exact.objective import Objective, Operator, Position
 from pymanopt_stochastic._exact.pairs import Pairs, affordable_pairs
 from pymanopt_stochastic._exact.preconditioner import Preconditioner
-from pymanopt_stochastic._exact.sampled import SampledNewton
+from pymanopt_stochastic._exact.sampled import SampledNewton, is_ample
 from pymanopt_stochastic._exact.space import States, Vector
 
 #: A preconditioner, and a sample's Hessian, hold within this length of where they were made.
@@ -22,6 +22,7 @@ class InverseHessian:
         self._space, self._sample = objective.space, objective.sample
         self._preconditioner = Preconditioner(objective)
         self._sampled: SampledNewton | None = None
+        self._is_on_trial = False
         self._pairs = Pairs(self._space, affordable_pairs(self._space, memory))
         self._fitted_at: States | None = None
         #: The steps at which the next fit is due, and the next look at the sample.
@@ -75,6 +76,9 @@ class InverseHessian:
             return
         if self._sampled and self._sampled.has_failed:
             self._sampled = None
+        if self._sampled and self._is_on_trial and self._pairs:
+            self._is_on_trial = False
+            self._sampled = self._sampled if self._sampled.explains(*self._pairs.newest) else None
         if self._sampled and not self._is_near(self._sampled.states, here):
             self._sampled = self._sample_here(here)
         if count >= self._next_look:
@@ -86,6 +90,8 @@ class InverseHessian:
                 if sampled.explains(*self._pairs.newest):
                     self.forget()
                     self._sampled = sampled
+            elif not count and is_ample(self._sample):  # A blind first step would waste two passes.
+                self._sampled, self._is_on_trial = self._sample_here(here), True
 
     def _fit(self, here: Position) -> None:
         """Where the preconditioner changes much, so has the Hessian, and the pairs are stale."""

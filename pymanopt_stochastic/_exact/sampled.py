@@ -7,16 +7,23 @@ small for the point, or miss most of it, as some edges of a graph do. So it must
 from pymanopt_stochastic._exact.conjugate import ConjugateGradients
 from pymanopt_stochastic._exact.objective import Objective, Operator
 from pymanopt_stochastic._exact.space import States, Vector
+from pymanopt_stochastic._problems.batches import count_rows
 
 #: Each solve cuts the residual to this share, or takes this many products.
 _ACCURACY, _MOST_PRODUCTS = 0.15, 30
+#: A sample of so many rows for each of the point's floats is ample, and worth this accuracy.
+_AMPLE, _AMPLE_ACCURACY = 20, 0.02
 #: The sample must predict a change of the gradient with this share of the equalizer's error.
 _EARNED = 0.7
 
 
+def is_ample(sample: Objective) -> bool:
+    return sum(map(count_rows, sample.batches or [])) >= _AMPLE * sample.space.size
+
+
 class SampledNewton:
     def __init__(self, sample: Objective, states: States, precondition: Operator) -> None:
-        self.states = states
+        self.states, self._accuracy = states, _AMPLE_ACCURACY if is_ample(sample) else _ACCURACY
         hessian = sample.differences(sample.without_cost(states))
         self._solver = ConjugateGradients(sample.space, states, hessian, precondition)
         #: Whether the sample's Hessian has turned out not to be positive definite.
@@ -36,7 +43,7 @@ class SampledNewton:
         vector = solver.space.project(self.states, vector)
         first = solver.precondition(vector)
         for iterate in solver.solve(vector, _MOST_PRODUCTS):
-            if iterate.residual @ iterate.correction <= _ACCURACY**2 * (vector @ first):
+            if iterate.residual @ iterate.correction <= self._accuracy**2 * (vector @ first):
                 break
         self.has_failed |= iterate.obstacle is not None
         return iterate.solution if iterate.solution @ vector > 0 else first

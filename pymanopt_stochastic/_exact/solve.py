@@ -12,8 +12,8 @@ from pymanopt_stochastic._exact.result import COUPLED, ExactResult
 from pymanopt_stochastic._exact.run import Run
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
+from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.oracle import Oracle
-from pymanopt_stochastic._problems.problem import mean_over
 from pymanopt_stochastic._run.loop import Callback, any_stops
 from pymanopt_stochastic._run.state import StopReason
 

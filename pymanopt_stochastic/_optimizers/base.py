@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
@@ -30,10 +30,10 @@ from pymanopt_stochastic._run.reporting import logger, progress_bar
 from pymanopt_stochastic._run.rollback import Rollback
 from pymanopt_stochastic._run.state import State, StochasticResult, StopReason
 from pymanopt_stochastic._run.stepper import Stepper
-from pymanopt_stochastic._run.threads import one_thread
 from pymanopt_stochastic._schedules.curvature import Probes
 from pymanopt_stochastic._schedules.fixed import Constant, Schedule
 from pymanopt_stochastic._schedules.survey import Survey
+from pymanopt_stochastic._threads import blas, one_thread
 
 DEFAULT_ITERATIONS = 3000
 
@@ -122,10 +122,10 @@ class StochasticOptimizer(Optimizer):
         callbacks = [logger(log_keeper._add_log_entry)] if self._log_verbosity >= 1 else []
         callbacks += [self._callback] if self._callback else []
         # Overflow is reported as a stop reason, which says more than NumPy's warnings would.
-        with np.errstate(over="ignore", invalid="ignore"):
+        # The sparse step's matrices are too small for BLAS's threads, so it shares work out itself.
+        threads = one_thread(blas()) if loop.stepper.in_place else nullcontext()
+        with np.errstate(over="ignore", invalid="ignore"), threads:
             with ExitStack() as stack:
-                if loop.stepper.in_place:  # Its matrices are too small for threads to pay.
-                    stack.enter_context(one_thread())
                 if self._verbosity >= 2:
                     bar = progress_bar(str(self), self._max_iterations, state.history)
                     callbacks.append(stack.enter_context(bar))

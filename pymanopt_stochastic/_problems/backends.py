@@ -1,4 +1,4 @@
-"""Where a backend's point and the user's batch do not mix."""
+"""What each backend needs: a point that mixes with the user's batch, or a compiled cost."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,6 +48,27 @@ class MixedCost:
             raise
         value, self.casts = self.cost(*_cast(point, batch), batch), True
         return value
+
+
+class Compiled:
+    """A JAX function, traced once for each shape. One that cannot be traced runs as it is."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        import jax
+
+        self._function, self._compiled = function, jax.jit(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self._compiled(*arguments)
+        except Exception:  # It branches on a value, say. If it is at fault, it fails again below.
+            if self._compiled is self._function:
+                raise
+        self._compiled = self._function
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._function,)
 
 
 def _cast(point: list[Any], batch: Any) -> list[Any]:

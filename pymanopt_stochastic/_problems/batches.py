@@ -9,6 +9,7 @@ from scipy import sparse
 from pymanopt_stochastic._manifolds.trees import as_array, is_tensor, leaves, tree_map
 
 Batch = Any
+NOT_FINITE = "data contains NaN or infinite values. Remove or fill them first."
 
 
 class Selection(NamedTuple):
@@ -27,7 +28,14 @@ class Selection(NamedTuple):
 
 def checked_data(data: Any) -> Any:
     """The data in a form whose rows can be indexed. Arrays and CSR matrices are not copied."""
-    parts = tuple(map(_indexable, data if isinstance(data, tuple) else (data,)))
+    parts = tuple(map(indexable, data if isinstance(data, tuple) else (data,)))
+    check_row_counts(parts)
+    if not is_finite(parts):
+        raise ValueError(NOT_FINITE)
+    return parts if isinstance(data, tuple) else parts[0]
+
+
+def check_row_counts(parts: Any) -> None:
     if not parts or any(len(part.shape) == 0 for part in parts):
         raise ValueError("data must be one or more arrays with a row for each sample.")
     counts = [part.shape[0] for part in parts]
@@ -35,9 +43,6 @@ def checked_data(data: Any) -> Any:
         raise ValueError(f"The parts of data must have equal row counts, not {counts}.")
     if counts[0] == 0:
         raise ValueError("data is empty: it has no rows.")
-    if not is_finite(parts):
-        raise ValueError("data contains NaN or infinite values. Remove or fill them first.")
-    return parts if isinstance(data, tuple) else parts[0]
 
 
 def detached(batch: Batch) -> Batch:
@@ -70,7 +75,7 @@ def fingerprint(batch: Batch) -> int:
     )
 
 
-def _indexable(part: Any) -> Any:
+def indexable(part: Any) -> Any:
     if sparse.issparse(part):
         return part.tocsr()
     # PyTorch's and JAX's arrays stay what they are, for costs written in those libraries.

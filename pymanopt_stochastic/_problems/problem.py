@@ -2,11 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import autograd
 import numpy as np
 import pymanopt
 from pymanopt.manifolds.manifold import Manifold
@@ -19,10 +18,10 @@ from pymanopt_stochastic._manifolds.trees import (
     as_array,
     has_complex,
     leaves,
-    tree_map,
 )
-from pymanopt_stochastic._problems.backends import MixedCost
-from pymanopt_stochastic._problems.batches import Batch, count_rows
+from pymanopt_stochastic._problems.batch_cost import BatchCost
+from pymanopt_stochastic._problems.batches import Batch
+from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.streams import as_source
 
 
@@ -40,6 +39,8 @@ class StochasticProblem(pymanopt.Problem):
 
             - an array, a sparse matrix, or a tuple of those with equal row counts. A batch is
               some of their rows, taken in shuffled passes;
+            - a Dask array, dense or with sparse blocks, or a tuple with some. A pass then sums over
+              the blocks where they lie;
             - a `Stratified` view of such data;
             - a sampler `(rng, batch_size) -> batch`;
             - any other iterable of batches, such as a list or a generator, which is read once;
@@ -56,7 +57,8 @@ class StochasticProblem(pymanopt.Problem):
             it does with an optimizer's `batch_size`. None takes all the rows in one piece.
             `"auto"` is 2,048, though `solve` takes more of a cost that it finds to be a plain mean.
         backend: The decorator from `pymanopt.function` for the library that `cost` is written
-            in. The point is converted for it, and the batch is passed as it is.
+            in. The point is converted for it, and the batch is passed as it is. A JAX cost is
+            compiled, so it must depend on its arguments alone.
     """
 
     def __init__(
@@ -90,18 +92,12 @@ class StochasticProblem(pymanopt.Problem):
         if not (preconditioner is None or callable(preconditioner)):
             raise ValueError("preconditioner must be a function of a point and a tangent vector.")
         self._geometry = Geometry(manifold)
-        self._batch_cost = cost = MixedCost(cost)
-        self._batch_gradient = euclidean_gradient or riemannian_gradient
-        self._has_exact_hessian = bool(euclidean_hessian) or not self._batch_gradient
-        self._decorate_cost = backend(manifold)
-        self._decorate_derivative = pymanopt.function.numpy(manifold)
-        # Pymanopt's wrappers take longer than a small step, and NumPy's arrays do not need them.
-        self._takes_arrays = backend in (pymanopt.function.autograd, pymanopt.function.numpy)
-        self._by_autograd = backend is pymanopt.function.autograd and autograd.value_and_grad(
-            finite(cost), tuple(range(manifold.num_values))
-        )
+        self._on_batch = on_batch = BatchCost(manifold, cost, self._derivatives, backend)
+        self._has_exact_hessian = bool(euclidean_hessian) or not on_batch.given_gradient
         self._source = as_source(data, piece_size)
-        functions = self._functions(cost, self._source.evaluation)
+        self._source.check(on_batch)
+        bind = partial(mean_over, batches=self._source.evaluation)
+        functions = on_batch.decorated(on_batch.function, bind)
         super().__init__(manifold, **functions, preconditioner=preconditioner)
         if has_complex(self._source.monitored[0]) and not has_complex(
             [factor.model for factor in self._geometry.factors]
@@ -127,7 +123,7 @@ class StochasticProblem(pymanopt.Problem):
 
     def batch_cost(self, point: Point, batch: Batch) -> float:
         """The mean cost of one batch."""
-        return as_number(self._raw_cost(point, batch))
+        return as_number(self._on_batch.cost(point, batch))
 
     def batch_gradient(self, point: Point, batch: Batch) -> TangentVector:
         """The Riemannian gradient on one batch.
@@ -135,40 +131,7 @@ class StochasticProblem(pymanopt.Problem):
         Raises:
             FloatingPointError: If differentiating meets a cost that is NaN or infinite.
         """
-        return self._as_tangent(point, self._raw_gradient(point, batch))
-
-    def _raw_cost(self, point: Point, batch: Batch) -> Any:
-        if self._takes_arrays:
-            return self._batch_cost(*leaves(point), batch)
-        return self._restricted(self._batch_cost, batch).cost(point)
-
-    def _raw_gradient(self, point: Point, batch: Batch) -> Any:
-        """The gradient that the user gave, or else the Euclidean one."""
-        if self._batch_gradient:
-            return self._grouped(self._batch_gradient(*leaves(point), batch))
-        if self._by_autograd:
-            return self._raw_cost_and_gradient(point, batch)[1]
-        return self._restricted(finite(self._batch_cost), batch).euclidean_gradient(point)
-
-    def _raw_cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
-        """Both at once, where they have work in common."""
-        if self._batch_gradient or not self._by_autograd:
-            return self._raw_cost(point, batch), self._raw_gradient(point, batch)
-        cost, slopes = self._by_autograd(*leaves(point), batch)
-        slopes = [slope.conj() for slope in slopes]
-        return cost, slopes[0] if self.manifold.point_layout == 1 else self._grouped(slopes)
-
-    def _grouped(self, arrays: Any) -> Any:
-        """A gradient with an entry for each factor, from one with an entry for each array."""
-        layout, count = self.manifold.point_layout, self.manifold.num_values
-        if layout == 1:
-            return as_array(arrays)
-        if not isinstance(arrays, list | tuple) or len(arrays) != count:
-            raise ValueError(f"The gradient must be a list of {count} arrays, as the point has.")
-        parts = map(as_array, arrays)
-        if not self._geometry.is_product:
-            return list(parts)
-        return [next(parts) if size == 1 else [next(parts) for _ in range(size)] for size in layout]
+        return self._as_tangent(point, self._on_batch.gradient(point, batch))
 
     def _as_tangent(self, point: Point, raw_gradient: Any) -> TangentVector:
         if "riemannian_gradient" in self._derivatives:
@@ -206,20 +169,7 @@ class StochasticProblem(pymanopt.Problem):
         return self.manifold.euclidean_to_riemannian_hessian(point, *derivatives, vector)
 
     def _batch_by_batch(self, name: str) -> Callable[..., Any]:
-        def on_batch(*arguments: Any) -> Any:
-            return getattr(self._restricted(self._batch_cost, arguments[-1]), name)(*arguments[:-1])
-
-        return mean_over(on_batch, self._source.evaluation)
-
-    def _restricted(self, cost: Callable[..., Any], batch: Batch) -> pymanopt.Problem:
-        return pymanopt.Problem(self.manifold, **self._functions(cost, [batch]))
-
-    def _functions(self, cost: Callable[..., Any], batches: Iterable[Batch]) -> dict[str, Any]:
-        derivatives = {
-            name: self._decorate_derivative(mean_over(derivative, batches))
-            for name, derivative in self._derivatives.items()
-        }
-        return {"cost": self._decorate_cost(mean_over(cost, batches)), **derivatives}
+        return mean_over(partial(self._on_batch.derivative, name), self._source.evaluation)
 
 
 def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> TangentVector:
@@ -232,27 +182,6 @@ def check_manifold(manifold: object) -> None:
         raise ValueError(f"manifold must be a Pymanopt manifold, not {manifold!r}.")
 
 
-def mean_over(function: Callable[..., Any], batches: Iterable[Batch]) -> Callable[..., Any]:
-    """Close a function over batches, each weighted by its rows."""
-
-    def mean(*point: Any) -> Any:
-        if isinstance(batches, list) and len(batches) == 1:
-            return function(*point, batches[0])
-        total, rows = None, 0
-        for batch in batches:
-            value, count = function(*point, batch), count_rows(batch)
-            if rows:
-                value = tree_map(partial(_blend, count / (rows + count)), total, value)
-            total, rows = value, rows + count
-        return total
-
-    return mean
-
-
-def _blend(share: float, old: Any, new: Any) -> Any:
-    return (1 - share) * old + share * new
-
-
 def as_number(cost: Any) -> float:
     if cost is None or (cost := as_array(cost)).size != 1:
         raise ValueError(
@@ -262,15 +191,3 @@ def as_number(cost: Any) -> float:
     if abs(cost.imag) > 1e-6 * abs(cost.real):
         raise ValueError(f"The cost must be real, not {cost.item()}. Take abs() or the real part.")
     return float(cost.real.item())
-
-
-def finite(cost: Callable[..., Any]) -> Callable[..., Any]:
-    """Check the value that differentiation computes anyway: a NaN can have a finite gradient."""
-
-    def checked(*arguments: Any) -> Any:
-        value = cost(*arguments)
-        if not -math.inf < value < math.inf:
-            raise FloatingPointError("The cost is NaN or infinite.")
-        return value
-
-    return checked

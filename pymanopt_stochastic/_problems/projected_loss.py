@@ -1,5 +1,6 @@
 """A loss on projected rows and its derivatives, which the dense and the sparse step share."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,6 @@ from scipy import sparse
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import Point, as_array, describe, is_tensor, shapes
 from pymanopt_stochastic._problems.batches import Batch
-from pymanopt_stochastic._problems.problem import finite
 
 
 class ProjectedLoss:
@@ -34,7 +34,7 @@ class ProjectedLoss:
             raise ValueError("loss and loss_gradient must be functions of the projected rows.")
         self._columns, self._loss = first.model.shape[0], loss
         arguments = tuple(range(len(factors))) if self._geometry.is_product else 0
-        by_autograd = autograd.grad(finite(loss), arguments)
+        by_autograd = autograd.grad(_finite(loss), arguments)
         self._gradient, self._conjugates = gradient or by_autograd, gradient is None
 
     def unpack(self, batch: Batch) -> tuple[Any, tuple[Any, ...]]:
@@ -72,6 +72,12 @@ class ProjectedLoss:
         first, *others = self._geometry.split(point)
         return self._pulled_back(rows, rows @ first, others, rest)
 
+    def gradient(self, *arguments: Any) -> Any:
+        """Called as a `StochasticProblem` calls its `euclidean_gradient`."""
+        return self.euclidean_gradient(
+            self._geometry.join(arguments[:-1]), *self.unpack(arguments[-1])
+        )
+
     def cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
         (first, *others), (rows, rest) = self._geometry.split(point), self.unpack(batch)
         projected = rows @ first
@@ -82,6 +88,18 @@ class ProjectedLoss:
     ) -> Any:
         slope, *others = self.slopes(projected, others, rest)
         return self._geometry.join([(rows.T @ slope.conj()).conj(), *others])
+
+
+def _finite(cost: Callable[..., Any]) -> Callable[..., Any]:
+    """Check the value that differentiation computes anyway: a NaN can have a finite gradient."""
+
+    def checked(*arguments: Any) -> Any:
+        value = cost(*arguments)
+        if not -math.inf < value < math.inf:
+            raise FloatingPointError("The cost is NaN or infinite.")
+        return value
+
+    return checked
 
 
 @primitive

@@ -6,7 +6,6 @@ from typing import Any
 from pymanopt.manifolds.manifold import Manifold
 
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector
-from pymanopt_stochastic._problems.batches import Batch
 from pymanopt_stochastic._problems.problem import StochasticProblem, check_manifold
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
 
@@ -47,18 +46,11 @@ class ProjectionProblem(StochasticProblem):
             manifold,
             self._projected.cost,
             data,
-            euclidean_gradient=self._gradient,
+            euclidean_gradient=self._projected.gradient,
             preconditioner=preconditioner,
             piece_size=piece_size,
         )
+        self._on_batch.together = self._projected.cost_and_gradient
         self._has_exact_hessian = loss_gradient is None
         for batch in self._source.monitored:
             self._projected.unpack(batch)  # Checks the shape.
-
-    def _gradient(self, *arguments: Any) -> Any:
-        *parts, batch = arguments
-        point = parts if self._geometry.is_product else parts[0]
-        return self._projected.euclidean_gradient(point, *self._projected.unpack(batch))
-
-    def _raw_cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
-        return self._projected.cost_and_gradient(point, batch)

@@ -21,10 +21,13 @@ from pymanopt_stochastic._problems.batches import (
     count_rows,
     fingerprint,
 )
+from pymanopt_stochastic._problems.means import Slices
 
 SAMPLE_ROWS = 2048
 #: The largest data of which a solver may keep a copy.
 HELD_BYTES = 2**28
+#: The largest sample that stands in for all the rows.
+_SAMPLE_BYTES = 2**26
 #: A slice holds about this many bytes, in at most this many rows.
 _SLICE_BYTES, _SLICE_ROWS = 2**21, 2**14
 
@@ -80,6 +83,9 @@ class Source(abc.ABC):
     def halves(self, rng: np.random.Generator) -> list[Iterable[Batch]]:
         """The batches of two random halves of the data."""
         raise NotImplementedError
+
+    def check(self, functions: object) -> None:  # noqa: B027
+        """Raise a ValueError if the problem's functions cannot be taken to the rows."""
 
     def second_sample(self) -> Sequence[Batch]:
         """Other batches, where `evaluation` is a sample that a start may have been fitted to."""
@@ -179,19 +185,24 @@ class Rows(Stratified):
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         return super().peek(cursor, min(batch_size, self.size))
 
-    def slices(self) -> Iterable[Batch]:
-        """The rows in their own order, in pieces that suit the processor's cache."""
+    @property
+    def slice_rows(self) -> int:
+        """Unless the user chose a size, pieces suit the processor's cache."""
         if not self._is_automatic:
-            rows = self._piece_size
-        else:
-            rows = min(max(_SLICE_BYTES * self.size // self.bytes_of_data, 1024), _SLICE_ROWS)
-        ends = np.linspace(0, self.size, math.ceil(self.size / rows) + 1).astype(int)
-        return [Selection(self._data, slice(*pair)).take() for pair in pairwise(ends.tolist())]
+            return self._piece_size
+        return min(max(_SLICE_BYTES * self.size // self.bytes_of_data, 1024), _SLICE_ROWS)
+
+    @property
+    def most_sampled(self) -> int:
+        return _SAMPLE_BYTES * self.size // self.bytes_of_data
+
+    def slices(self) -> Iterable[Batch]:
+        """The rows in their own order, for a cost that does not couple them."""
+        return Slices(cut(self._data, self.slice_rows))
 
     def sample(self, rng: np.random.Generator, count: int) -> Iterable[Batch]:
         rows = np.sort(rng.choice(self.size, count, replace=False))
-        pieces = np.array_split(rows, math.ceil(count / self._piece_size))
-        return [Selection(self._data, piece).take() for piece in pieces]
+        return cut(Selection(self._data, rows).take(), self._piece_size)
 
     def held(self) -> Iterable[Batch]:
         """Copying the rows into their pieces takes as long as a cheap cost does."""
@@ -215,6 +226,13 @@ class _Pieces:
         order = np.random.default_rng(0).permutation(count_rows(self.data))
         for rows in np.array_split(order, math.ceil(len(order) / self.size)):
             yield Selection(self.data, rows).take()
+
+
+def cut(data: Any, most: int) -> list[Batch]:
+    """Consecutive pieces of about equal size. Those of an array are views."""
+    size = count_rows(data)
+    ends = np.linspace(0, size, math.ceil(size / most) + 1).astype(int)
+    return [Selection(data, slice(*pair)).take() for pair in pairwise(ends.tolist())]
 
 
 def _are_rows(group: np.ndarray, at_least: int, total: int) -> bool:

@@ -139,6 +139,11 @@ def as_source(data: Any, piece_size: int | str | None) -> Source:
         check_count("piece_size", piece_size)
     if isinstance(data, Source):
         return data
+    parts = data if isinstance(data, tuple) else (data,)
+    if piece_size and any(hasattr(part, "__dask_graph__") for part in parts):
+        from pymanopt_stochastic._problems.cluster import Blocks
+
+        return Blocks(data, piece_size)
     if isinstance(data, tuple) or hasattr(data, "shape"):
         return Rows(data, piece_size)
     if callable(data):

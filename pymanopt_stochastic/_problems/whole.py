@@ -9,8 +9,9 @@ import pymanopt
 from pymanopt_stochastic._manifolds.starts import starting_point
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, as_array, tree_map
 from pymanopt_stochastic._problems.batches import Batch, Selection, count_bytes, count_rows
+from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.oracle import Oracle, is_given
-from pymanopt_stochastic._problems.problem import StochasticProblem, as_number, mean_over
+from pymanopt_stochastic._problems.problem import StochasticProblem, as_number
 from pymanopt_stochastic._problems.sources import Rows
 
 #: The batches to take a mean over, or None for the problem's own cost and gradient.
@@ -61,7 +62,9 @@ class WholeProblem(Oracle):
         )
         rounding = 1e3 * precision * (abs(first) + abs(second))
         if abs(first + second - 2 * both) <= rounding:
-            return source.slices()
+            slices = source.slices()  # PyTorch and JAX have threads of their own.
+            is_foreign = isinstance(slices, list) and not self.problem._on_batch.takes_arrays
+            return list(slices) if is_foreign else slices
         self.couples_rows = abs(first + second - both) > rounding  # A sum is harmless.
         return source.held()
 
@@ -69,10 +72,10 @@ class WholeProblem(Oracle):
         """A few of the rows, or None unless they are far fewer than all."""
         source = self.source
         rows = source.rows_to_batch
-        count = max(min(rows // 8, _MOST_ROWS), _FEWEST_ROWS, rows // 30)
-        if self.is_mean and isinstance(source, Rows) and self.batches_in_a_pass(count) >= _CHEAPER:
-            return source.sample(rng, count)
-        return None
+        if not (self.is_mean and isinstance(source, Rows)):
+            return None
+        count = max(min(rows // 8, _MOST_ROWS), _FEWEST_ROWS, min(rows // 30, source.most_sampled))
+        return source.sample(rng, count) if self.batches_in_a_pass(count) >= _CHEAPER else None
 
     def batches_in_a_pass(self, rows: int, *, touches_point: bool = True) -> float:
         """How many gradients on so many rows take as long as one on all, going by their bytes.
@@ -89,25 +92,25 @@ class WholeProblem(Oracle):
         return as_number(
             self.problem.cost(point)
             if pieces is None
-            else mean_over(self.problem._raw_cost, pieces)(point)
+            else mean_over(self.problem._on_batch.cost, pieces)(point)
         )
 
     def cost_and_gradient(self, point: Point, pieces: Pieces) -> tuple[float, TangentVector]:
         if pieces is None:
             return as_number(self.problem.cost(point)), self.full_gradient(point)
-        cost, gradient = mean_over(self.problem._raw_cost_and_gradient, pieces)(point)
+        cost, gradient = mean_over(self.problem._on_batch.cost_and_gradient, pieces)(point)
         return as_number(cost), self.checked(point, self.problem._as_tangent(point, gradient))
 
     def mean_gradient(self, point: Point, pieces: Pieces) -> TangentVector:
         if pieces is None:
             return self.full_gradient(point)
-        gradient = mean_over(self.problem._raw_gradient, pieces)(point)
+        gradient = mean_over(self.problem._on_batch.gradient, pieces)(point)
         return self.checked(point, self.problem._as_tangent(point, gradient))
 
     def precision(self, point: Point) -> float:
         """The rounding error of the type that the cost comes in."""
         if self.has_data:
-            cost = self.problem._raw_cost(point, self.source.monitored[0])
+            cost = self.problem._on_batch.cost(point, self.source.monitored[0])
         else:
             cost = self.problem.cost(point)
         dtype = as_array(cost).dtype

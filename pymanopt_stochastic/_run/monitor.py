@@ -7,8 +7,8 @@ from typing import Any
 from pymanopt_stochastic._checks import check_count, check_not_negative
 from pymanopt_stochastic._manifolds.trees import as_arrays
 from pymanopt_stochastic._problems.batches import count_rows
+from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.oracle import Oracle
-from pymanopt_stochastic._problems.problem import mean_over
 from pymanopt_stochastic._run.state import State, StopReason
 from pymanopt_stochastic._run.stepper import Stepper
 

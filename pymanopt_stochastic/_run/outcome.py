@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymanopt_stochastic._manifolds.trees import Point, as_arrays, magnitude, tree_map
-from pymanopt_stochastic._problems.problem import mean_over
+from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._run.interrupts import Shield
 from pymanopt_stochastic._run.loop import Loop
 from pymanopt_stochastic._run.state import StopReason

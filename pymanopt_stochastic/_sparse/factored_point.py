@@ -11,7 +11,7 @@ R collects every M₁ and grows ill-conditioned, and U's rounding errors grow wi
 time to time R is folded into U. That is the only work that visits every row.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from pymanopt_stochastic._sparse import kernels
 from pymanopt_stochastic._sparse.factors import STEP_FACTORS, identity, invert
 from pymanopt_stochastic._sparse.gradient import Move
 from pymanopt_stochastic._sparse.rows import SparseRows
+from pymanopt_stochastic._threads import side_by_side
 
 # Fold when |R⁻¹| passes this. The point's error is about this many rounding errors.
 _FOLD_AT = {np.dtype(np.float64): 3e4, np.dtype(np.float32): 1e2}
@@ -36,6 +37,8 @@ _OVERSHOOT = 10
 _MAX_GROWTH = 300.0
 _MAX_ERROR = 1e5
 _ERROR_OF_A_FOLD = _MAX_ERROR / 64
+# So many rows of U fit in the cache, and a thread takes so many such blocks at a time.
+_BLOCK, _BLOCKS_OF_A_THREAD = 512, 16
 
 
 class FactoredPoint:
@@ -58,10 +61,10 @@ class FactoredPoint:
         return self.tall.shape
 
     def to_array(self) -> np.ndarray:
-        point = self.tall.copy()
-        _multiply_in_place(point, self.square)
+        point = np.empty_like(self.tall)
+        gram = _multiply(self.tall, self.square, point, with_gram=bool(self._error))
         if self._error:
-            _multiply_in_place(point, inverse_square_root(_gram(point)))
+            _multiply(point, inverse_square_root(gram), point)
         return point
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
@@ -138,21 +141,24 @@ class FactoredPoint:
         """Move R, or only its worst directions, into U. The point stays where it is.
 
         R shrinks fastest along the few leading directions of the data. Folding those alone takes
-        one pass over U, where a full fold multiplies it by a matrix and re-orthonormalises it.
-        That returns the matrix, near the identity, by which it corrected the point.
+        one pass over U, where more take a product with a matrix. `fully` re-orthonormalises too,
+        and returns the matrix, near the identity, by which it corrected the point.
         """
         if not fully:
             left, values, right = np.linalg.svd(self.square)
             scale, mild = min(values[0], 1), _FOLD_AT[self.tall.dtype] ** -0.5
             worst = values < mild * scale
             if worst.sum() <= max(len(values) // 10, 1):
-                directions = np.ascontiguousarray(left.T[worst])
-                kernels.rescale(self.tall, scale, directions, values[worst] / scale)
+                fold = scale, np.ascontiguousarray(left.T[worst]), values[worst] / scale
+                side_by_side(lambda rows: kernels.rescale(self.tall[rows], *fold), _runs(self.tall))
                 square = (left * np.where(worst, 1, values / scale)) @ right
                 self._restart(square, error=self._error + _ERROR_OF_A_FOLD)
                 return None
-        _multiply_in_place(self.tall, self.square)
-        self._restart(inverse_square_root(_gram(self.tall)))
+            _multiply(self.tall, self.square, self.tall)
+            self._restart(identity(len(values)), error=self._error + _ERROR_OF_A_FOLD)
+            return None
+        gram = _multiply(self.tall, self.square, self.tall, with_gram=True)
+        self._restart(inverse_square_root(gram))
         return self.square
 
     def _restart(self, square: np.ndarray, error: float = 0.0) -> None:
@@ -161,15 +167,21 @@ class FactoredPoint:
         self._shrinkage = self._peak_shrinkage = np.vdot(self._inverse, self._inverse)
 
 
-def _blocks(tall: np.ndarray) -> Iterator[np.ndarray]:
-    """Views of a tall matrix that fit in the cache."""
-    return (tall[start : start + 1024] for start in range(0, len(tall), 1024))
+def _runs(tall: np.ndarray) -> list[slice]:
+    length = _BLOCK * _BLOCKS_OF_A_THREAD
+    return [slice(start, min(start + length, len(tall))) for start in range(0, len(tall), length)]
 
 
-def _multiply_in_place(tall: np.ndarray, square: np.ndarray) -> None:
-    for block in _blocks(tall):
-        block[:] = block @ square
+def _multiply(
+    tall: np.ndarray, square: np.ndarray, out: np.ndarray, with_gram: bool = False
+) -> Any:
+    """`out = tall @ square`, which may be in place. Gives `outᵀout` while a block is at hand."""
 
+    def run(rows: slice) -> Any:
+        gram = 0
+        for start in range(rows.start, rows.stop, _BLOCK):
+            out[start : start + _BLOCK] = block = tall[start : start + _BLOCK] @ square
+            gram += with_gram and block.T @ block
+        return gram
 
-def _gram(tall: np.ndarray) -> np.ndarray:
-    return sum((block.T @ block for block in _blocks(tall)), np.zeros(2 * tall.shape[1:]))
+    return sum(side_by_side(run, _runs(tall)))

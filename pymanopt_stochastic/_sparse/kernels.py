@@ -6,12 +6,14 @@ Those rows lie scattered in memory, and waiting for them is most of the time.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 #: B by columns: the words that occur, where each one's entries start, and their rows and values.
 Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -21,11 +23,26 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
+    """Compiled at its first call, and cached on disk unless the cache fails."""
     options: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "reassoc"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return numba.njit(**options)(function)
+    kernel = uncached = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No folder is writable.
+        kernel = numba.njit(cache=True, **options)(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal kernel
+        try:
+            return kernel(*arguments)
+        except Exception:  # A full disk or a damaged file, which show before the kernel runs.
+            if kernel is uncached:
+                raise
+        with suppress(Exception):
+            kernel.recompile()  # That clears the cache, for the next process to fill.
+        kernel = uncached
+        return uncached(*arguments)
+
+    return call
 
 
 @intrinsic
@@ -41,11 +58,18 @@ def _prefetch(_: Any, address: Any) -> Any:
     return numba.void(numba.intp), generate
 
 
-@_compiled
 def _prefetch_row(tall: np.ndarray, row: int) -> None:
-    start = np.intp(tall.ctypes.data) + np.intp(row) * tall.strides[0]
-    for offset in range(0, tall.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
-        _prefetch(start + offset)  # type: ignore[call-arg]
+    """Nothing, where Numba is switched off."""
+
+
+@overload(_prefetch_row, strict=False)
+def _compiled_prefetch_row(tall: Any, row: Any) -> Callable[..., None]:
+    def prefetch(tall: np.ndarray, row: int) -> None:
+        start = np.intp(tall.ctypes.data) + np.intp(row) * tall.strides[0]
+        for offset in range(0, tall.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
+            _prefetch(start + offset)  # type: ignore[call-arg]
+
+    return prefetch
 
 
 @_compiled
@@ -88,15 +112,17 @@ def gather(
 
 
 @_compiled
-def multiply(columns: Columns, tall: np.ndarray, out: np.ndarray) -> None:
-    """`out += B @ tall`."""
+def multiply(columns: Columns, tall: np.ndarray, n_rows: int) -> np.ndarray:
+    """`B @ tall`."""
     words, starts, rows, values = columns
+    out = np.zeros((n_rows, tall.shape[1]))
     for index, word in enumerate(words):
         _prefetch_row(tall, words[min(index + _ROWS_AHEAD, len(words) - 1)])
         for k in range(starts[index], starts[index + 1]):
             row, value = rows[k], values[k]
             for j in range(tall.shape[1]):
                 out[row, j] += value * tall[word, j]
+    return out
 
 
 @_compiled

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import validate_data
 
+from pymanopt_stochastic._threads import one_thread
 from stiefel_da._class_aware.pseudo_labels import guess_labels
 from stiefel_da._core.domains import Domains, Matrix
-from stiefel_da._core.threads import one_thread
 from stiefel_da._core.validation import check_whole_number, is_auto, read_labels
 from stiefel_da._projection.class_subspace import auto_size, fit_subspace
 from stiefel_da._projection.columns import UsedColumns

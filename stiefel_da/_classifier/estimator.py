@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from pymanopt_stochastic._threads import one_thread
 from stiefel_da._classifier import inputs
 from stiefel_da._classifier.fit import Adaptation
 from stiefel_da._classifier.learner import Learner
@@ -23,7 +24,6 @@ from stiefel_da._classifier.unadapted import fit_unadapted
 from stiefel_da._core.attribution import contributions
 from stiefel_da._core.domains import Matrix, split_domains
 from stiefel_da._core.linear import Linear
-from stiefel_da._core.threads import one_thread
 from stiefel_da._core.validation import check_whole_number, has_label, read_labels
 
 SOLVER_STEPS = 100

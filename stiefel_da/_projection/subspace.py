@@ -5,9 +5,9 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from pymanopt_stochastic._threads import one_thread
 from stiefel_da._core.domains import Domains, Matrix, at_most
 from stiefel_da._core.mmd import MEDIAN_SAMPLE, median_distance
-from stiefel_da._core.threads import one_thread
 
 SVD_SAMPLE = 20_000
 

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from pymanopt_stochastic._threads import one_thread
 from stiefel_da._classifier import inputs
 from stiefel_da._classifier.fallback import REASONS
 from stiefel_da._classifier.fit import Adaptation, Outcome
@@ -22,7 +23,6 @@ from stiefel_da._classifier.learner import Learner
 from stiefel_da._classifier.training_set import TrainingSet
 from stiefel_da._core.atomic import write_whole
 from stiefel_da._core.intervals import could_be_random
-from stiefel_da._core.threads import one_thread
 from stiefel_da._core.validation import check_whole_number, has_label, is_missing, read_labels
 from stiefel_da._core.wording import counted, listed
 from stiefel_da._explain.comparison import Comparison, compare

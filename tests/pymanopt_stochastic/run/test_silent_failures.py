@@ -146,21 +146,31 @@ def test_runs_that_end_out_of_order_leave_the_threads_as_they_were(documents):
         assert counts() == {2}
 
 
-def test_the_sparse_step_needs_no_writable_folder():
-    script = """
-import numba.core.caching
-from pymanopt.manifolds import Stiefel
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "caching.tempfile.TemporaryFile = refuse",  # How Numba tries a folder.
+        "caching.IndexDataCacheFile.save = refuse",
+        "caching.IndexDataCacheFile._load_index = lambda _: pickle.loads(b'')",
+        "numba.config.DISABLE_JIT = True",
+    ],
+    ids=["no writable folder", "full disk", "emptied index", "no compiler"],
+)
+def test_the_sparse_step_outlives_a_fault_of_numba(fault, tmp_path):
+    script = f"""
+import pickle, sys
+sys.modules.update(torch=None, jax=None)
+import numba
+from numba.core import caching
 from scipy import sparse
-from pymanopt_stochastic import AdaptiveSGD, ProjectionProblem
 
 def refuse(*_, **__):
-    raise PermissionError("Read-only file system")
+    raise OSError("Read-only file system, or a full one")
 
-numba.core.caching.tempfile.TemporaryFile = refuse  # How Numba tries a folder.
-problem = ProjectionProblem(Stiefel(5, 2), lambda y: (y**2).sum(), sparse.eye(5))
-print(AdaptiveSGD(max_iterations=2, verbosity=0).run(problem).iterations)
+{fault}
+from pymanopt_stochastic._sparse.rows import SparseRows
+print(SparseRows(2 * sparse.eye(3)).times(sparse.eye(3).toarray()).trace())
 """
-    environment = os.environ | {"NUMBA_OPT": "0"}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment).split() == [
-        b"2"
-    ]
+    environment = os.environ | {"NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert float(printed) == 6

@@ -1,10 +1,13 @@
 """The sparse step against the dense one, for each rule and each manifold that takes it."""
 
+from unittest import mock
+
 import autograd.numpy as anp
 import numpy as np
 import pytest
 from pymanopt.manifolds import Euclidean, Grassmann, Product, Sphere, Stiefel
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from pymanopt_stochastic import (
     AdaptiveSGD,
@@ -13,6 +16,7 @@ from pymanopt_stochastic import (
     StochasticProblem,
 )
 from pymanopt_stochastic._manifolds.trees import leaves
+from pymanopt_stochastic._sparse import factored_point
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint
 
 LABELS = np.arange(120) % 3
@@ -51,6 +55,19 @@ def test_the_sparse_step_is_the_dense_one(documents, retraction, case, rows, kin
     for part, goal in zip(leaves(ours.point), leaves(expected.point), strict=True):
         assert np.abs(part - goal).max() < 1e-6
     assert ours.step_size == pytest.approx(expected.step_size, rel=1e-5)
+
+
+def test_on_two_threads_it_is_the_dense_one_through_its_folds(documents, monkeypatch):
+    monkeypatch.setattr("pymanopt_stochastic._sparse.rows._ENTRIES_OF_A_THREAD", 5)
+    monkeypatch.setattr(factored_point, "_BLOCK", 2)
+    manifold, loss = CASES["Stiefel"]
+    dense = StochasticProblem(manifold, lambda p, batch: loss(batch @ p, None), documents.toarray())
+    optimizer = AdaptiveSGD(0.3, batch_size=30, max_iterations=60, seed=0, verbosity=0)
+    fold = mock.patch.object(FactoredPoint, "fold", autospec=True, side_effect=FactoredPoint.fold)
+    with threadpool_limits(2), fold as folds:
+        ours = optimizer.run(ProjectionProblem(manifold, lambda y: loss(y, None), documents))
+    assert folds.call_count > 2
+    assert np.abs(ours.point - optimizer.run(dense).point).max() < 1e-9
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

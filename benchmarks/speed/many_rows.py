@@ -1,0 +1,191 @@
+"""A million rows to six digits: beside Pymanopt's solvers, and on a cluster. Linux only."""
+
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymanopt
+from pymanopt.manifolds import Grassmann
+from pymanopt.optimizers import ConjugateGradient, SteepestDescent, TrustRegions
+from threadpoolctl import threadpool_limits
+from timing import THREAD_COUNTS, seconds, show_table
+
+from pymanopt_stochastic import AdaptiveSGD, ProjectionProblem, StochasticProblem, solve
+
+ROWS, GOAL, SEEDS, PATIENCE = 1_000_000, 1e-6, range(3), 40
+MANIFOLD, SCALES = Grassmann(100, 5), np.arange(1, 101) ** -0.5
+
+
+class Loss(NamedTuple):
+    """A function of the squared length that a row loses, and its first two derivatives."""
+
+    value: Callable[[Any], Any]
+    slope: Callable[[Any], Any]
+    bend: Callable[[Any], Any] | None
+
+
+PCA = Loss(lambda lost: lost, lambda _: 1.0, None)
+ROBUST = Loss(np.log1p, lambda lost: 1 / (1 + lost), lambda lost: -((1 + lost) ** -2))
+
+
+def lost(y: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    return (squares - np.einsum("ij,ij->i", y, y))[:, None]
+
+
+def angle(point: np.ndarray, answer: np.ndarray) -> float:
+    return float(np.linalg.norm(point - answer @ (answer.T @ point)))
+
+
+def start(seed: int) -> np.ndarray:
+    return np.linalg.qr(np.random.default_rng(seed).standard_normal((100, 5)))[0]
+
+
+def problem(loss: Loss, data: Any, read: list[int] | None = None) -> ProjectionProblem:
+    def gradient(y: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        if read is not None:
+            read.append(len(y))
+        return -2 / len(y) * loss.slope(lost(y, squares) if loss.bend else None) * y
+
+    return ProjectionProblem(
+        MANIFOLD, lambda y, s: loss.value(lost(y, s)).mean(), data, loss_gradient=gradient
+    )
+
+
+def peer(kind: Any, loss: Loss, data: Any, answer: np.ndarray, seed: int) -> tuple[float, float]:
+    """Passes and seconds until it is within the goal. It projects the rows once for each point."""
+    (X, squares), latest, passes = data, {}, 0
+
+    def projected(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if latest.get("point") is not point:
+            latest.update(point=point, y=(y := X @ point), lost=lost(y, squares))
+        return latest["y"], latest["lost"]
+
+    def pulled_back(slope: np.ndarray) -> np.ndarray:
+        nonlocal passes
+        passes += 1
+        return (slope.T @ X).T * (-2 / ROWS)
+
+    def gradient(point: np.ndarray) -> np.ndarray:
+        if angle(point, answer) < GOAL:
+            raise StopIteration
+        y, rest = projected(point)
+        if latest.get("of") is not point:
+            latest.update(of=point, gradient=pulled_back(loss.slope(rest) * y))
+        return latest["gradient"]
+
+    def hessian(point: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        (y, rest), change = projected(point), X @ vector
+        turn = -2 * loss.bend(rest) * np.sum(y * change, 1, keepdims=True) * y if loss.bend else 0
+        return pulled_back(loss.slope(rest) * change + turn)
+
+    on = pymanopt.function.numpy(MANIFOLD)
+    cost = on(lambda point: loss.value(projected(point)[1]).mean())
+    given = {"euclidean_gradient": on(gradient), "euclidean_hessian": on(hessian)}
+    optimizer = kind(max_time=PATIENCE, min_gradient_norm=0, verbosity=0)
+    began = time.perf_counter()
+    with suppress(StopIteration):
+        optimizer.run(pymanopt.Problem(MANIFOLD, cost, **given), initial_point=start(seed))
+        return np.inf, np.inf
+    return passes, time.perf_counter() - began
+
+
+def ours(loss: Loss, data: Any, answer: np.ndarray, seed: int, tolerance: float) -> list[float]:
+    """Passes and seconds until it is within the goal, and then until its verdict."""
+    read, began, arrivals = [], time.perf_counter(), []
+
+    def note(progress: Any) -> None:
+        if angle(progress.point, answer) < GOAL:
+            arrivals.append([sum(read) / ROWS, time.perf_counter() - began])
+
+    options = {"tolerance": tolerance, "seed": seed, "callback": note, "verbosity": 0}
+    result = solve(problem(loss, data, read), initial_point=start(seed), **options)
+    assert result.converged
+    return [*arrivals[0], sum(read) / ROWS, time.perf_counter() - began]
+
+
+def rows() -> None:
+    rng = np.random.default_rng(0)
+    for title, loss in ("PCA", PCA), ("Robust PCA", ROBUST):
+        X = rng.standard_normal((ROWS, 100)) * SCALES
+        if loss is ROBUST:  # Student's t, with three degrees of freedom.
+            X /= np.sqrt(rng.chisquare(3, (ROWS, 1)) / 3)
+        data = X, np.einsum("ij,ij->i", X, X)
+        answer = np.linalg.eigh(X.T @ X)[1][:, -5:]
+        if loss is ROBUST:  # The peers check this answer, by arriving at it.
+            answer = solve(problem(loss, data), tolerance=1e-10, seed=0, verbosity=0).point
+        table, columns = [], ["passes", "s", "passes to a verdict", "s to a verdict"]
+        for tolerance in GOAL, 1e-8:
+            runs = [ours(loss, data, answer, seed, tolerance) for seed in SEEDS]
+            figures = zip(columns, np.median(runs, axis=0), strict=True)
+            table.append({"solver": f"solve, to {tolerance:g}", **dict(figures)})
+        for kind in ConjugateGradient, TrustRegions, SteepestDescent:
+            runs = []
+            for count in THREAD_COUNTS[::-1][: 1 + (kind is not SteepestDescent)]:
+                with threadpool_limits(count):
+                    seeds = SEEDS[: 1 if kind is SteepestDescent else None]
+                    runs.append(np.median([peer(kind, loss, data, answer, s) for s in seeds], 0))
+            passes, taken = min(runs, key=lambda run: run[1])
+            table.append({"solver": kind.__name__, "passes": passes, "s": taken})
+        show_table(f"{title}, to {GOAL:g} radians", table)
+
+
+def cluster() -> None:
+    with ProcessPoolExecutor(1, get_context("spawn")) as own_process:  # For its own peak memory.
+        show_table("PCA on two workers", [own_process.submit(_on_two_workers).result()])
+
+
+def _on_two_workers() -> dict[str, Any]:
+    import dask.array as da
+    from distributed import Client
+
+    def number(pattern: str, file: str) -> int:
+        return int(re.search(pattern + r":\s*(\d+)", Path(file).read_text())[1])
+
+    def run(data: Any) -> tuple[Any, float]:
+        began = time.perf_counter()
+        result = solve(problem(PCA, data), tolerance=GOAL, seed=0, verbosity=0)
+        return result, time.perf_counter() - began
+
+    before = number("VmHWM", "/proc/self/status")
+    X = da.random.default_rng(0).standard_normal((ROWS, 100), chunks=(ROWS // 8, 100)) * SCALES
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        data = tuple(client.persist([X, (X**2).sum(axis=1)]))
+        run(data)  # The workers make the rows, and import the solver.
+        there, there_seconds = run(data)
+        peak, gradient = number("VmHWM", "/proc/self/status"), problem(PCA, data).euclidean_gradient
+        sent = number("lo", "/proc/net/dev")
+        pass_seconds = np.median([seconds(lambda: gradient(there.point)) for _ in range(10)])
+        sent = (number("lo", "/proc/net/dev") - sent) / 10
+        data = tuple(part.compute() for part in data)
+    here, here_seconds = min((run(data) for _ in range(2)), key=lambda pair: pair[1])
+    return {
+        "s": there_seconds,
+        "s in one process": here_seconds,
+        "radians apart": f"{angle(there.point, here.point):.0e}",
+        "from the SVD": f"{angle(there.point, np.linalg.eigh(data[0].T @ data[0])[1][:, -5:]):.0e}",
+        "client's MB": peak / 1e3,
+        "of which imports": before / 1e3,
+        "s a pass": pass_seconds,
+        "kB sent a pass": sent / 1e3,
+    }
+
+
+def jax() -> None:
+    data, table = np.random.default_rng(0).standard_normal((10_000, 100)) * SCALES, []
+    for name in "autograd", "jax":
+        stochastic = StochasticProblem(
+            MANIFOLD,
+            lambda point, batch: -((batch @ point) ** 2).mean(),
+            data,
+            backend=getattr(pymanopt.function, name),
+        )
+        optimizer = AdaptiveSGD(max_iterations=300, seed=0, verbosity=0)
+        first, again = (optimizer.run(stochastic).time for _ in range(2))
+        table.append({"backend": name, "s, first run": first, "s, again": again})
+    show_table("300 steps", table)

@@ -1,0 +1,108 @@
+"""Passes over many rows: how few, in threads, and from a file."""
+
+import subprocess
+import sys
+import threading
+import time
+
+import autograd.numpy as anp
+import numpy as np
+import pymanopt
+import pytest
+from pymanopt.manifolds import Grassmann
+from scipy.linalg import subspace_angles
+from threadpoolctl import threadpool_limits
+
+from pymanopt_stochastic import AdaptiveSGD, StochasticProblem, solve
+from pymanopt_stochastic._problems import means
+
+ROWS = np.random.default_rng(0).standard_normal((200_000, 20)) / np.sqrt(np.arange(1, 21))
+AXES = np.linalg.eigh(ROWS.T @ ROWS)[1][:, -3:]
+
+
+def variance(point, batch):
+    return -anp.sum((batch @ point) ** 2) / len(batch)
+
+
+def test_pca_of_many_rows_takes_few_passes():
+    read = []
+
+    def counted(point, batch):
+        read.append(len(batch))
+        return variance(point, batch)
+
+    result = solve(StochasticProblem(Grassmann(20, 3), counted, ROWS), tolerance=1e-6, seed=0)
+    assert subspace_angles(result.point, AXES).max() < 1e-6
+    assert sum(read) < 15 * len(ROWS)
+
+
+def test_threads_share_a_pass_and_change_no_bit(monkeypatch):
+    monkeypatch.setattr(means, "_WORTH_THREADS", 0)
+    workers, points = set(), []
+
+    def cost(point, batch):
+        workers.add(threading.get_ident())
+        time.sleep(1e-4)
+        return variance(point, batch)
+
+    for count in 1, 2:
+        with threadpool_limits(count):
+            points.append(solve(StochasticProblem(Grassmann(20, 3), cost, ROWS), seed=0).point)
+        assert (len(workers) > 1) == (count > 1)
+    np.testing.assert_array_equal(*points)
+
+
+def test_an_error_in_another_thread_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(means, "_WORTH_THREADS", 0)
+
+    def cost(point, batch):
+        if threading.current_thread() is not threading.main_thread():
+            raise KeyError("mine")
+        time.sleep(1e-3)
+        return variance(point, batch)
+
+    with threadpool_limits(2), pytest.raises(KeyError, match="mine"):
+        solve(StochasticProblem(Grassmann(20, 3), cost, ROWS), seed=0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It limits the heap as Linux does.")
+def test_a_mapped_file_larger_than_the_memory_allowed(tmp_path):
+    with open(tmp_path / "rows", "wb") as file:
+        for _ in range(8):
+            ROWS.tofile(file)
+    script = """
+import re, resource, sys
+sys.modules.update(torch=None, jax=None)
+import numpy as np
+from pymanopt.manifolds import Grassmann
+from pymanopt_stochastic import ProjectionProblem, solve
+
+np.linalg.eigh(np.ones((300, 300)) @ np.ones((300, 300)))  # BLAS takes its buffers.
+used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
+resource.setrlimit(resource.RLIMIT_DATA, (used + 128_000_000, -1))
+rows = np.memmap("rows", float, "r").reshape(-1, 20)
+try:
+    rows.copy()
+except MemoryError:
+    problem = ProjectionProblem(Grassmann(20, 3), lambda y: -(y**2).sum() / len(y), rows)
+    np.save("point", solve(problem, seed=0).point)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert subspace_angles(np.load(tmp_path / "point.npy"), AXES).max() < 1e-8
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_a_jax_cost_is_traced_once_for_each_shape_unless_it_cannot_be(branches):
+    pytest.importorskip("jax")
+    calls = []
+
+    def cost(point, batch):
+        calls.append(None)
+        value = -((batch @ point) ** 2).sum() / len(batch)
+        return 0.0 * value if branches and value > 0 else value
+
+    manifold, optimizer = Grassmann(20, 3), AdaptiveSGD(max_iterations=40, seed=0, verbosity=0)
+    problem = StochasticProblem(manifold, cost, ROWS[:500], backend=pymanopt.function.jax)
+    expected = optimizer.run(StochasticProblem(manifold, variance, ROWS[:500])).point
+    np.testing.assert_allclose(optimizer.run(problem).point, expected, atol=1e-9)
+    assert branches or len(calls) == 2  # The gradient on a batch, and the cost on all rows.
