@@ -165,6 +165,15 @@ class Family:
         reach = (size or math.sqrt(self.manifold.dim)) * (1 if self.is_bounded else RELATIVE_RATE)
         return divided(gradient, root) * reach, (steps + 1, root, size)
 
+    def precondition_smoothly(
+        self, point: Point, gradient: TangentVector, momentum: float, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        """`precondition`, on the gradient's running mean."""
+        last_point, velocity, memory = memory or (point, 0 * gradient, None)
+        velocity = momentum * self.carry(last_point, point, velocity) + (1 - momentum) * gradient
+        direction, memory = self.precondition(point, velocity, memory)
+        return direction, (point, velocity, memory)
+
     def piece_norms(self, point: Point, vector: TangentVector) -> Any:
         """The norms of the pieces that move independently, such as the spheres of `Oblique`."""
         return self.norm(point, vector)

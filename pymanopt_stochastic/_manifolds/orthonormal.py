@@ -23,6 +23,7 @@ from pymanopt_stochastic._manifolds.charts import (
 )
 from pymanopt_stochastic._manifolds.general import Family, is_customised
 from pymanopt_stochastic._manifolds.moments import Moments, adaptive_scaling
+from pymanopt_stochastic._manifolds.momentum import smoothed_direction
 from pymanopt_stochastic._manifolds.retractions import RETRACTIONS
 from pymanopt_stochastic._manifolds.trees import (
     Point,
@@ -111,6 +112,13 @@ class Orthonormal(Family):
         scaled, spin = (np.divide(part, scale, dtype=self.model.dtype) for part in (outward, spin))
         scaling, memory = adaptive_scaling(Moments(adjoint(scaled) @ scaled, spin, scale), memory)
         return self.join(point, outward @ scaling.right_factor, scaling.spin), memory
+
+    def precondition_smoothly(
+        self, point: Point, gradient: TangentVector, momentum: float, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        outward, spin = (part.astype(self.model.dtype) for part in self.split(point, gradient))
+        outward, spin, memory = smoothed_direction(outward, spin, momentum, memory)
+        return self.join(point, outward, spin), memory
 
     def _riemannian(self, point: Point, gradient: np.ndarray) -> TangentVector:
         return self.project(point, gradient)

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from pymanopt_stochastic._checks import check_fraction
 from pymanopt_stochastic._manifolds.general import Family
+from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.moments import Moments, Scaling, adaptive_scaling
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector
 from pymanopt_stochastic._optimizers.base import StochasticOptimizer
 from pymanopt_stochastic._optimizers.rule import FactorwiseRule
+from pymanopt_stochastic._problems.oracle import Oracle
 from pymanopt_stochastic._run.loop import Callback
 from pymanopt_stochastic._schedules.annealed import in_radians
 from pymanopt_stochastic._schedules.fixed import Schedule
@@ -35,6 +38,23 @@ class AdaptiveRule(FactorwiseRule):
         return in_radians(survey, step, current)
 
 
+@dataclass(frozen=True)
+class SmoothedRule(AdaptiveRule):
+    momentum: float
+    is_dense: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_fraction("momentum", self.momentum)
+
+    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
+        geometry.require_transport(point, "AdaptiveSGD's momentum")
+
+    def factor_direction(
+        self, factor: Family, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        return factor.precondition_smoothly(point, gradient, self.momentum, memory)
+
+
 class AdaptiveSGD(StochasticOptimizer):
     """Stochastic gradient descent that turns every direction at the same pace, and needs no tuning.
 
@@ -48,6 +68,9 @@ class AdaptiveSGD(StochasticOptimizer):
             constant rate; or `"auto"`. That is `(1 + t/3) ** -0.5 * (1 - t/T) ** 2` for a run of
             T = `max_iterations` steps, and a Robbins-Monro schedule on a stream. From a good
             `initial_point` it begins low.
+        momentum: A number such as 0.9 steps along the gradient's running mean, as the PyTorch
+            optimizer does. That needs far fewer steps where each batch is mostly noise, at a rate
+            that must end low. It rules out the sparse step.
         retraction: `"cayley"`, `"qr"` or `"polar"` for every Stiefel or Grassmann factor, or
             None for the manifold's own.
         batch_size: Samples in a step. A stream's batches are used as they come. A cost that couples
@@ -61,6 +84,7 @@ class AdaptiveSGD(StochasticOptimizer):
         self,
         step_size: float | str | Schedule = "auto",
         *,
+        momentum: float | None = None,
         retraction: str | None = None,
         batch_size: int = 64,
         seed: Any = None,
@@ -68,7 +92,7 @@ class AdaptiveSGD(StochasticOptimizer):
         **options: Any,
     ) -> None:
         super().__init__(
-            AdaptiveRule(),
+            AdaptiveRule() if momentum is None else SmoothedRule(momentum),
             step_size,
             retraction=retraction,
             batch_size=batch_size,

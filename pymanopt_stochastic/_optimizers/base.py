@@ -184,7 +184,7 @@ class StochasticOptimizer(Optimizer):
             loss
             and geometry.factors[0].retraction
             and isinstance(rule, FactorwiseRule)
-            and not self._average
+            and not (self._average or rule.is_dense)
         ):
             # Numba is slow to import.
             from pymanopt_stochastic._sparse.probes import SparseProbes

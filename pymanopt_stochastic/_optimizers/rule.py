@@ -20,6 +20,8 @@ class Rule(abc.ABC):
     keeps_best: ClassVar[bool] = False
     #: Whether it keeps running means of the gradient, which an outlier must not enter.
     has_means: ClassVar[bool] = False
+    #: Whether it keeps a vector of the point's size, which rules the sparse step out.
+    is_dense: ClassVar[bool] = False
 
     def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:  # noqa: B027
         """Raise a ValueError if the rule cannot run on this problem."""

@@ -39,6 +39,8 @@ _FAN_IN = 8
 class Blocks(Rows):
     """Batches come from a random sample of the rows, which is drawn anew when they are used up."""
 
+    evaluation: "_Pass"
+
     def __init__(self, data: Any, piece_size: int | str) -> None:
         self._is_tuple = isinstance(data, tuple)
         parts = _aligned(data if self._is_tuple else (data,))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 #: A gradient is an outlier if its norm is this many times the largest of late.
 OUTLIER = 100
 #: The share of that largest norm that each step keeps.
-_DECAY = 0.99
+LEVEL_DECAY = 0.99
 
 
 class Guarded(NamedTuple):
@@ -32,4 +32,4 @@ class Guarded(NamedTuple):
             return 1.0, Guarded(None, norm, 2)
         if norm > OUTLIER * level:
             return level / norm, Guarded(memory, OUTLIER * level, steps + 1)
-        return 1.0, Guarded(memory, max(norm, _DECAY * level), steps + 1)
+        return 1.0, Guarded(memory, max(norm, LEVEL_DECAY * level), steps + 1)

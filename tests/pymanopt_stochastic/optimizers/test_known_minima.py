@@ -19,6 +19,7 @@ from pymanopt_stochastic import (
 
 RULES = {
     "adaptive": (AdaptiveSGD, {}),
+    "adaptive with momentum": (AdaptiveSGD, {"momentum": 0.9}),
     "sgd": (StochasticGradientDescent, {}),
     "momentum": (StochasticGradientDescent, {"momentum": 0.9}),
     "nesterov": (StochasticGradientDescent, {"momentum": 0.9, "nesterov": True}),
@@ -150,7 +151,7 @@ def test_averaging_beats_the_last_iterate_and_stays_on_the_manifold(rng):
     assert np.allclose(mean.point.T @ mean.point, np.eye(3), 0, 1e-12)
 
 
-@pytest.mark.parametrize("rule", ["adaptive", "sgd", "nesterov", "averaged", "adam", "svrg"])
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "momentum"])
 def test_every_manifold_against_pymanopts_steepest_descent(
     any_manifold, nearest_point_problem, rule
 ):
