@@ -105,21 +105,21 @@ def lone_weight(shape: tuple[int, int], method: Method) -> Iterator[None]:
 
 
 def race(runs: dict[str, Iterator[None]], rounds: int) -> dict[str, float]:
-    """Milliseconds a step. The runs take turns of 8 steps, so each of ours holds one refresh."""
+    """Milliseconds a step. The runs take turns of 64 steps, so ours pays for its refreshes."""
     times: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(1 + rounds):
         for name, run in runs.items():
-            times[name].append(seconds(lambda run=run: [next(run) for _ in range(8)]))
-    return {name: 1000 * statistics.median(turns[1:]) / 8 for name, turns in times.items()}
+            times[name].append(seconds(lambda run=run: [next(run) for _ in range(64)]))
+    return {name: 1000 * statistics.median(turns[1:]) / 64 for name, turns in times.items()}
 
 
 def time() -> None:
     methods = METHODS | VARIANTS
     runs = {name: training(EXAMPLE["Reader"](), m, 0.01, 0) for name, m in methods.items()}
-    rows = [{"step": "The whole RNN"} | race(runs, rounds=15)]
+    rows = [{"step": "The whole RNN"} | race(runs, rounds=5)]
     for shape in SHAPES:
         runs = {name: lone_weight(shape, method) for name, method in methods.items()}
-        rounds = 15 if shape[0] * shape[1] < 10_000 else 3
+        rounds = 5 if shape[0] * shape[1] < 10_000 else 1
         rows.append({"step": "{} by {} alone".format(*shape)} | race(runs, rounds))
     show_table("Milliseconds a step, in float32 on one thread", rows)
 

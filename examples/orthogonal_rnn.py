@@ -41,15 +41,15 @@ if __name__ == "__main__":
     images, test_images, labels, test_labels = digits(seed=0)
     model = Reader()
     weight = model.recurrence.weight
-    optimizers = [AdaptiveSGD([weight]), torch.optim.AdamW(model.free_parameters(), lr=0.01)]
-    schedulers = [CosineAnnealingLR(optimizer, STEPS) for optimizer in optimizers]
+    free = {"params": model.free_parameters(), "constraint": None, "lr": 0.01}
+    optimizer = AdaptiveSGD([{"params": [weight]}, free])
+    scheduler = CosineAnnealingLR(optimizer, STEPS)
 
     for rows in torch.randint(len(images), (STEPS, BATCH_SIZE)):
         model.zero_grad()
         nn.functional.cross_entropy(model(images[rows]), labels[rows]).backward()
-        for optimizer, scheduler in zip(optimizers, schedulers, strict=True):
-            optimizer.step()
-            scheduler.step()
+        optimizer.step()
+        scheduler.step()
 
     accuracy = (model(test_images).argmax(1) == test_labels).float().mean()
     error = (weight.T @ weight - torch.eye(len(weight))).abs().max()

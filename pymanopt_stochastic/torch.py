@@ -1,219 +1,155 @@
-"""`AdaptiveSGD` as a PyTorch optimizer, for weights that must stay orthonormal.
+"""One PyTorch optimizer for a whole model, some of whose weights must stay orthonormal.
 
 It needs the `torch` extra.
 """
 
-# The rule is that of _manifolds/moments.py, in the coordinates where H was the identity at its
-# last refresh: H = B M Bᵀ, with B = axes * roots and M = mean. So float32 holds an H whose
-# eigenvalues span eleven decades, at any scale of the gradient. Only a refresh needs float64.
-# `mean` holds the spin's part of M too, and `ratios` the roots of that part's diagonal.
-
 import math
-import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
 try:
     import torch
-    from torch import Tensor
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'pymanopt_stochastic.torch needs PyTorch: pip install "pymanopt-stochastic[torch]"',
         name=error.name,
     ) from error
 
-from pymanopt_stochastic._manifolds.moments import (
-    EIGENVALUE_FLOOR,
-    FORGETTING,
-    LONGEST_STEP,
-    REFRESH_EVERY,
-    SPIN_FLOOR,
-)
+from pymanopt_stochastic._torch.adamw import adamw_step
+from pymanopt_stochastic._torch.bundle import Bundle
+from pymanopt_stochastic._torch.constraints import check, precision, project_
 
-__all__ = ["AdaptiveSGD"]
+__all__ = ["AdaptiveSGD", "project_"]
 
-#: The largest entry of WᵀW - I that counts as orthonormal. Rounding to bfloat16 stays within it.
-_TOLERANCE = 0.01
-#: Up to this rate a step is short enough for the quick QR, which squares the condition number.
-_CHOLESKY_RATE = 0.1
-_REMEMBERED = "step", "axes", "roots", "ratios", "mean"
+_RATE, _ADAMW_RATE = 0.03, 1e-3
 
 
 class AdaptiveSGD(torch.optim.Optimizer):
-    """Keeps every weight orthonormal, and turns each of its directions at the same pace.
+    """Keeps weights on their constraints, and turns each of their directions at the same pace.
 
-    `weight.flatten(1)` has orthonormal columns if it is tall or square, and rows if it is wide.
-    The step is that of `pymanopt_stochastic.AdaptiveSGD` with the QR retraction. Give a model's
-    other parameters to another optimizer.
-
-    A half-precision weight is updated through a float32 copy. A weight whose gradient is NaN or
-    infinite sits out that step, with a warning.
+    The step is that of `pymanopt_stochastic.AdaptiveSGD` with momentum and the QR retraction. Each
+    argument but `params` can be set for one group. Weights may be real or complex, and one in half
+    precision is updated through a float32 copy.
 
     Args:
-        params: Weights or groups of them, already orthonormal: see `torch.nn.init.orthogonal_`.
-        lr: The angle of a step, in radians, whatever the scale of the loss. The default works
-            with no scheduler, but the weight settles only under one that falls to zero.
+        params: Weights or groups of them, each on its constraint already: see `project_`.
+        lr: The angle of a step, in radians, whatever the scale of the loss. It is 0.03 by default,
+            and a weight settles only under a scheduler that falls to zero. Without a constraint it
+            is AdamW's rate, and by default 0.001.
+        constraint: `"orthonormal"` keeps the columns of `weight.flatten(1)` so, or its rows if it
+            is wide. `"stacked"` does that for each matrix on the last two axes. `"unit-norm"`
+            keeps each vector on the last axis at length 1. With None the step is AdamW's.
+        betas: The first is the momentum. The second is AdamW's alone.
+        eps: AdamW's.
+        weight_decay: AdamW's.
+        amsgrad: AdamW's.
+        maximize: Go up the gradient.
 
     Raises:
-        ValueError: If a weight is not orthonormal, or `lr` is negative.
+        ValueError: If a weight is off its constraint, or a setting is out of range.
     """
 
-    def __init__(self, params: Iterable[Any], lr: float = 0.03) -> None:
-        super().__init__(params, {"lr": lr})
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float | None = None,
+        *,
+        constraint: str | None = "orthonormal",
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+        amsgrad: bool = False,
+        maximize: bool = False,
+    ) -> None:
+        self._has_rate, self._bundles = lr is not None, dict[Any, Bundle]()
+        defaults = {"lr": _RATE if lr is None else lr, "constraint": constraint, "betas": betas}
+        others = {"eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
+        super().__init__(params, defaults | others | {"maximize": maximize})
+
+    @property
+    def skipped_steps(self) -> int:
+        """How often a constrained weight sat out a step, as for a NaN or infinite gradient."""
+        return sum(int(state["skipped"]) for state in self.state.values() if "skipped" in state)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        """Add a group of orthonormal weights, which may have its own `lr`."""
+        """Add a group of weights, which may have its own `constraint`, `lr` and so on."""
+        if not self._has_rate and (self.defaults | param_group)["constraint"] is None:
+            param_group = {"lr": _ADAMW_RATE} | param_group
         super().add_param_group(param_group)
         group = self.param_groups.pop()  # A group that is refused must not stay.
-        if not 0 <= group["lr"] < math.inf:
-            raise ValueError(f"lr must be a finite number, 0 or more, not {group['lr']!r}.")
-        for index, weight in enumerate(group["params"]):
-            _check(weight, group["param_names"][index] if "param_names" in group else "A weight")
+        for name in "lr", "eps", "weight_decay":
+            if not 0 <= group[name] < math.inf:
+                raise ValueError(f"{name} must be a finite number, 0 or more, not {group[name]!r}.")
+        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+            raise ValueError(f"betas must be two numbers in [0, 1), not {group['betas']!r}.")
+        names = group.get("param_names") or ["A weight"] * len(group["params"])
+        if group["constraint"] is not None:
+            for weight, name in zip(group["params"], names, strict=True):
+                check(weight, group["constraint"], name)
         self.param_groups.append(group)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Resume exactly. PyTorch alone would round the state of a half-precision weight."""
-        super().load_state_dict(state_dict)
-        for saved, group in zip(state_dict["param_groups"], self.param_groups, strict=True):
-            for key, weight in zip(saved["params"], group["params"], strict=True):
-                for name, value in state_dict["state"].get(key, {}).items():
-                    if name != "step":
-                        self.state[weight][name] = value.to(weight.device, _precision(weight))
+        """Resume exactly. PyTorch alone would cast all of the state to its weight's type."""
+        final: dict[str, Any] = {}
+
+        def restore(_: Any) -> None:
+            for saved, group in zip(final["param_groups"], self.param_groups, strict=True):
+                keys = saved["params"] if group["constraint"] is not None else []
+                for key, weight in zip(keys, group["params"], strict=False):
+                    for name, value in final["state"].get(key, {}).items():
+                        self.state[weight][name] = _restored(value, weight)
+
+        # The first runs after the user's own hooks have changed the dict, and the second before.
+        with (
+            self.register_load_state_dict_pre_hook(lambda _, changed: final.update(changed)),
+            self.register_load_state_dict_post_hook(restore, prepend=True),
+        ):
+            super().load_state_dict(state_dict)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move each weight that has a gradient. Calls `closure` first, and returns its loss."""
         with torch.enable_grad():
             loss = None if closure is None else closure()
-        for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    with torch.autocast(weight.device.type, enabled=False):
-                        self._update(weight, weight.grad.to_dense(), float(group["lr"]))
+        for index, group in enumerate(self.param_groups):
+            if group["constraint"] is None:
+                adamw_step(group, self.state)
+                continue
+            for device, bundle in self._bundled(index):
+                with torch.autocast(device.type, enabled=False):
+                    bundle.step(group)
         return loss
 
-    def _update(self, weight: Tensor, gradient: Tensor, rate: float) -> None:
-        state = self.state[weight] = self.state[weight] or _first_state(weight)
-        exact, is_half = weight, weight.dtype != _precision(weight)
-        if is_half and "copy" in state:  # Entries set from outside, as by a checkpoint, prevail.
-            exact = torch.where(state["copy"].to(weight.dtype) == weight, state["copy"], weight)
-        point = _tall(exact)
-        direction = _direction(point, _tall(gradient), state)
-        if direction is not None:
-            moved = _orthonormalize(
-                torch.addmm(point, direction, state["axes"].T, alpha=-rate), rate
-            )
-            moved = (moved if len(moved) == len(weight) else moved.T).reshape(weight.shape)
-            weight.copy_(moved)
-            if is_half:
-                state["copy"] = moved
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_has_rate": self._has_rate}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Groups that an earlier release saved lack the later settings."""
+        super().__setstate__(state)
+        self._bundles = {}
+        for group in self.param_groups:
+            group.update(self.defaults | {"constraint": "orthonormal"} | group)
+
+    @torch.compiler.disable
+    def _bundled(self, index: int) -> list[tuple[torch.device, Bundle]]:
+        """A group's weights that have ever had a gradient, by kind, where any has one now."""
+        group, kinds, found = self.param_groups[index], defaultdict(list), []
+        for weight in group["params"]:
+            if weight.grad is not None or weight in self.state:
+                kinds[index, weight.shape, weight.dtype, weight.device].append(weight)
+        for kind, weights in kinds.items():
+            if any(weight.grad is not None for weight in weights):
+                states = [self.state[weight] for weight in weights]
+                if kind not in self._bundles or not self._bundles[kind].serves(states):
+                    self._bundles[kind] = Bundle(weights, states, group["constraint"])
+                found.append((kind[-1], self._bundles[kind]))
+        return found
 
 
-def _first_state(weight: Tensor) -> dict[str, Any]:
-    _check(weight, "A weight")  # It may have been initialised again since it was added.
-    point = _tall(weight)
-    axes = torch.eye(point.shape[1], dtype=point.dtype, device=point.device)
-    # A square weight only spins, so its spin's part of M is M itself.
-    zeros, mean = 0 * axes[0], 0 * axes.expand(1 if len(point) == len(axes) else 2, -1, -1)
-    return {"step": 0, "axes": axes, "roots": zeros, "ratios": zeros + 1, "mean": mean}
-
-
-def _direction(point: Tensor, gradient: Tensor, state: dict[str, Any]) -> Tensor | None:
-    """`D H^(-1/2) + P S` on the axes of H, or None if there is no step. Updates `state`."""
-    step, axes, roots, ratios, mean = map(state.__getitem__, _REMEMBERED)
-    turned, gradient = point @ axes, gradient @ axes
-    inner = turned.T @ gradient
-    spin = inner - inner.T  # 2Ω
-    is_square = len(point) == len(axes)  # Then D is zero, and is given no rows.
-    outward = gradient[:0] if is_square else torch.addmm(gradient, turned, inner, alpha=-1)
-
-    scaled = _scale(outward, spin, roots, ratios)
-    length = float(torch.linalg.vector_norm(scaled))  # The one wait for the device in most steps.
-    is_due = step < REFRESH_EVERY or step % REFRESH_EVERY == 0
-    if not math.isfinite(length):  # H is zero, or as nothing beside this gradient: begin it anew.
-        size = float(torch.cat([outward, spin]).abs().max())
-        if not math.isfinite(size):
-            warnings.warn("A gradient is NaN or infinite: its weight skips a step.", stacklevel=1)
-        if not 0 < size < math.inf:
-            return None
-        ratios, mean, is_due = torch.ones_like(roots), 0 * mean, True
-        roots = size * ratios
-        scaled = _scale(outward, spin, roots, ratios)
-
-    share = (step + 1) ** -FORGETTING
-    if is_due or length > LONGEST_STEP * math.sqrt(len(axes)):
-        mean = torch.lerp(mean.double(), _squares(scaled.double(), ratios), share)
-        new_axes, roots, ratios, mean = _refresh(axes, roots, mean)
-        change, axes = axes.T @ new_axes, new_axes
-        spin = change.T @ spin @ change
-        turned, scaled = point @ axes, _scale(outward @ change, (spin - spin.T) / 2, roots, ratios)
-    else:
-        mean = torch.lerp(mean, _squares(scaled, ratios), share)
-    state.update(step=step + 1, axes=axes, roots=roots, ratios=ratios, mean=mean)
-
-    if is_square:
-        return turned @ scaled
-    return scaled[: len(point)].addmm_(turned, scaled[len(point) :])
-
-
-def _scale(outward: Tensor, spin: Tensor, roots: Tensor, ratios: Tensor) -> Tensor:
-    """`D H^(-1/2)` above S."""
-    pairs = roots * ratios * math.sqrt(2)
-    spin = spin / torch.hypot(pairs[:, None], pairs)
-    return torch.cat([outward / roots, spin]) if len(outward) else spin
-
-
-def _squares(scaled: Tensor, ratios: Tensor) -> Tensor:
-    """A step's share of M, and the spin's part of that."""
-    outward, spin = scaled[: -len(ratios)], scaled[-len(ratios) :] * ratios
-    square = spin.T @ spin
-    return (
-        torch.stack([torch.addmm(square, outward.T, outward), square]) if len(outward) else square
-    )
-
-
-def _refresh(axes: Tensor, roots: Tensor, mean: Tensor) -> list[Tensor]:
-    """The same H on its own eigenvectors, where M is the identity but for the floor."""
-    unit = roots.max().double()
-    basis = axes.double() * (roots.double() / unit)
-    moments = basis @ mean @ basis.T
-    values, vectors = torch.linalg.eigh(moments[0])
-    floor = (values[-1] * EIGENVALUE_FLOOR).sqrt().clamp(min=torch.finfo(roots.dtype).tiny / unit)
-    floored = torch.maximum(values.clamp(min=0).sqrt(), floor)
-    mean = (vectors / floored).T @ moments @ (vectors / floored)
-    ratios = torch.maximum(mean[-1].diagonal().clamp(min=SPIN_FLOOR).sqrt(), floor / floored)
-    return [part.to(axes) for part in (vectors, floored * unit, ratios, mean)]
-
-
-def _orthonormalize(matrix: Tensor, rate: float) -> Tensor:
-    """The Q of a QR whose R has a positive diagonal. It also removes past rounding error."""
-    if rate <= _CHOLESKY_RATE:
-        lower, _ = torch.linalg.cholesky_ex(matrix.T @ matrix)
-        return torch.linalg.solve_triangular(lower.T, matrix, upper=True, left=False)
-    basis, triangle = torch.linalg.qr(matrix)
-    return torch.where(triangle.diagonal() < 0, -basis, basis)
-
-
-def _check(weight: Tensor, name: str) -> None:
-    name = f"{name} of shape {tuple(weight.shape)}"
-    if weight.ndim < 2 or not weight.is_floating_point() or not weight.numel():
-        raise ValueError(
-            f"{name} is not a real matrix. Give it to another optimizer, such as AdamW."
-        )
-    point = _tall(weight.detach())
-    gram = point.T @ point
-    gram.diagonal().sub_(1)
-    if not (error := float(gram.abs().max())) <= _TOLERANCE:
-        raise ValueError(
-            f"{name} is not orthonormal: it is off by {error:.2g}. "
-            "Call torch.nn.init.orthogonal_(weight) first, before any cast to half precision."
-        )
-
-
-def _tall(weight: Tensor) -> Tensor:
-    matrix = weight.flatten(1).to(_precision(weight))
-    return matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T
-
-
-def _precision(weight: Tensor) -> torch.dtype:
-    return torch.promote_types(weight.dtype, torch.float32)
+def _restored(value: Any, weight: torch.Tensor) -> Any:
+    """On the weight's device. Counts stay whole, and what is real stays real."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    dtype = precision(weight).to_real() if value.is_floating_point() else value.dtype
+    return value.to(weight.device, precision(weight) if value.is_complex() else dtype, copy=True)

@@ -13,6 +13,7 @@ EXAMPLES = ROOT / "examples"
 SOLVED = [
     "brockett",
     "cca",
+    "cluster",
     "ica",
     "matrix_completion",
     "procrustes",
@@ -21,10 +22,14 @@ SOLVED = [
     "streaming_pca",
     "supervised_projection",
 ]
+TRAINED = ["orthogonal_rnn", "orthonormal_adapters"]
 
 
-@pytest.mark.parametrize("name", SOLVED)
-def test_example(name, capsys):
+@pytest.mark.parametrize("name", SOLVED + TRAINED)
+def test_example(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name])
+    if name in TRAINED:
+        pytest.importorskip("torch")
     runpy.run_path(f"{EXAMPLES}/{name}.py", run_name="__main__")
     assert capsys.readouterr().out
 

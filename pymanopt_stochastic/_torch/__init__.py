@@ -1,0 +1,1 @@
+"""The parts of `pymanopt_stochastic.torch`. Start reading at `rule.py`."""

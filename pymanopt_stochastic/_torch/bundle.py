@@ -1,0 +1,123 @@
+"""Weights of one shape, which step together. Each one's state is a view of the bundle's."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pymanopt_stochastic._manifolds.momentum import WINDOW, next_refresh
+from pymanopt_stochastic._torch import rule
+from pymanopt_stochastic._torch.constraints import View, check, own_part, precision, whole
+
+#: Up to this rate a step is short enough for the quick QR, which squares the condition number.
+_CHOLESKY_RATE = 0.1
+
+
+class Bundle:
+    """torch.compile sees only the arithmetic, so its graphs do not grow with the weights."""
+
+    def __init__(
+        self, weights: list[Tensor], states: list[dict[str, Any]], constraint: str
+    ) -> None:
+        self._weights, self._view = weights, View(weights[0].shape, constraint)
+        is_half = weights[0].dtype != precision(weights[0])
+        for weight, state in zip(weights, states, strict=True):
+            if "velocity" not in state:
+                check(weight, constraint)  # It may have been initialised again since it was added.
+                first = rule.first_state(self._view.tall(whole(weight)[None])[0])
+                state.update(first._asdict() | _from_release_0_2(state))
+            if is_half and "copy" not in state:
+                state["copy"] = whole(weight).to(precision(weight))
+        names = *rule.State._fields, *["copy"] * is_half
+        stacks = [
+            torch.stack([state[name].to(weights[0].device) for state in states]) for name in names
+        ]
+        for index, state in enumerate(states):
+            state.update((name, stack[index]) for name, stack in zip(names, stacks, strict=True))
+        self._state = rule.State(*stacks[: len(rule.State._fields)])
+        #: Half-precision weights in float32, where small steps add up.
+        self._copies = stacks[-1] if is_half else None
+        self._marks = [state["axes"] for state in states]
+        #: The steps until one may be due a refresh, and the skips that have been told of.
+        self._wait, self._told = 0, self._state.skipped.flatten().tolist()
+
+    def serves(self, states: list[dict[str, Any]]) -> bool:
+        """Whether these are still its weights' states, and not ones loaded or moved since."""
+        return [id(state.get("axes")) for state in states] == list(map(id, self._marks))
+
+    def step(self, group: dict[str, Any]) -> None:
+        point, gradient, is_present, momentum, rate, is_long, is_near = self._gather(group)
+        turned = point @ self._state.axes
+        ahead, moves = rule.observe(self._state, turned, gradient, is_present, momentum, is_near)
+        turned = self._refreshed(point, turned, ahead, moves)
+        self._scatter(rule.move(self._state, point, turned, ahead, moves, rate, is_long))
+
+    @torch.compiler.disable
+    def _gather(self, group: dict[str, Any]) -> tuple[Any, ...]:
+        values = _stacked(self._weights)
+        if self._copies is not None:  # Entries set from outside, as by a checkpoint, prevail.
+            values = torch.where(self._copies.to(values.dtype) == values, self._copies, values)
+        given = [weight.grad for weight in self._weights]
+        is_present = torch.ones_like(self._state.step, dtype=torch.bool)
+        for index in (index for index, gradient in enumerate(given) if gradient is None):
+            given[index], is_present[index] = torch.zeros_like(self._weights[index]), False
+        gradient = self._view.tall(_stacked(given))
+        if group["maximize"]:
+            gradient = -gradient
+        is_near = self._wait <= WINDOW
+        number, is_long = self._state.level.new_full, bool(group["lr"] > _CHOLESKY_RATE)
+        momentum, rate = number((), group["betas"][0]), number((), group["lr"])
+        return self._view.tall(values), gradient, is_present, momentum, rate, is_long, is_near
+
+    @torch.compiler.disable
+    def _refreshed(self, point: Tensor, turned: Tensor, ahead: Tensor, moves: Tensor) -> Tensor:
+        """The one place that reads from the device. A skipped step can only delay a refresh."""
+        self._wait -= 1
+        if self._wait > 0:
+            return turned
+        state, columns = self._state, point.shape[-1]
+        steps, moved, skipped = torch.stack([state.step, moves, state.skipped]).flatten(1).tolist()
+        self._wait = min(next_refresh(count + 1, columns) - count for count in steps)
+        if more := [index for index, count in enumerate(skipped) if count > self._told[index]]:
+            self._told = skipped
+            check(self._weights[more[0]], self._view.constraint)
+            warnings.warn(
+                f"A gradient is NaN or infinite, so a weight of shape {tuple(self._view.shape)} "
+                f"has skipped {skipped[more[0]]} step(s) so far. See optimizer.skipped_steps.",
+                stacklevel=1,
+            )
+        due = [i for i, n in enumerate(steps) if moved[i] and n == next_refresh(n, columns)]
+        if not due or columns == 1:
+            return turned
+        rule.refresh(state, ahead, due)
+        return point @ state.axes
+
+    @torch.compiler.disable
+    def _scatter(self, point: Tensor) -> None:
+        values = self._view.back(point)
+        if self._copies is not None:
+            self._copies.copy_(values)
+        for weight, value in zip(self._weights, values, strict=True):
+            weight.copy_(own_part(value, weight))
+
+
+def _stacked(tensors: list[Any]) -> Tensor:
+    return torch.stack(list(map(whole, tensors))) if tensors[1:] else whole(tensors[0])[None]
+
+
+def _from_release_0_2(state: dict[str, Any]) -> dict[str, Tensor]:
+    """Its H carries over. It had no velocity, so that begins at rest."""
+    if not state.get("step"):
+        return {}
+    roots, mean = state["roots"][None, None], state["mean"][:1]
+    unit = roots.max()
+    return {
+        "axes": state["axes"][None],
+        "mean": mean,
+        "roots": roots,
+        "ratios": state["ratios"][None, None],
+        "square": torch.ones_like(roots[..., :1]),
+        "level": unit * (roots / unit).norm(dim=-1, keepdim=True),
+        "step": torch.full_like(roots[..., :1], state["step"], dtype=torch.long),
+    }

@@ -1,0 +1,119 @@
+"""Each constraint sees a weight as a stack of tall matrices with orthonormal columns."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+#: For each constraint: the axes that a weight needs, and what it must be.
+CONSTRAINTS = {
+    "orthonormal": (2, "orthonormal"),
+    "stacked": (2, "a stack of orthonormal matrices"),
+    "unit-norm": (1, "made of unit vectors"),
+}
+#: The largest entry of WᵀW - I that meets a constraint, as bfloat16 does, and that nearly does.
+_TOLERANCE, _NEARLY = 0.01, 0.1
+
+
+class View(NamedTuple):
+    """How weights of one shape, along a first axis, become tall matrices and come back."""
+
+    shape: torch.Size
+    constraint: str
+
+    @property
+    def _sides(self) -> tuple[int, ...]:
+        if self.constraint == "orthonormal":
+            return self.shape[0], math.prod(self.shape[1:])
+        return tuple(self.shape[-2:]) if self.constraint == "stacked" else (self.shape[-1], 1)
+
+    def tall(self, weights: Tensor) -> Tensor:
+        rows, columns = self._sides
+        matrices = weights.to(precision(weights)).reshape(len(weights), -1, rows, columns)
+        return matrices if rows >= columns else matrices.mT
+
+    def back(self, matrices: Tensor) -> Tensor:
+        rows, columns = self._sides
+        return (matrices if rows >= columns else matrices.mT).reshape(-1, *self.shape)
+
+
+def precision(weight: Tensor) -> torch.dtype:
+    return torch.promote_types(weight.dtype, torch.float32)
+
+
+def whole(tensor: Tensor) -> Tensor:
+    """All of a tensor, of which FSDP2 may keep only a shard here."""
+    return tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor.to_dense()
+
+
+def own_part(value: Tensor, weight: Tensor) -> Tensor:
+    """A whole value, sharded as the weight is."""
+    if not hasattr(weight, "full_tensor"):
+        return value
+    from torch.distributed.tensor import DTensor
+
+    copies = DTensor.from_local(value.to(weight.dtype), weight.device_mesh)
+    return copies.redistribute(placements=weight.placements)
+
+
+@torch.no_grad()
+def project_(weight: Tensor, constraint: str | None = "orthonormal") -> Tensor:
+    """Move a weight, in place, to the nearest one that meets a constraint, and return it.
+
+    Args:
+        weight: Real or complex.
+        constraint: As for a group of `AdaptiveSGD`.
+    """
+    if constraint is None:
+        return weight
+    _check_kind(weight, constraint, name := f"A weight of shape {tuple(weight.shape)}")
+    view = View(weight.shape, constraint)
+    if not (matrices := view.tall(whole(weight)[None])).isfinite().all():
+        raise ValueError(f"{name} holds NaN or infinite values, so none is nearest to it.")
+    with torch.autocast(weight.device.type, enabled=False):
+        left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+        return weight.copy_(own_part(view.back(left @ right)[0], weight))
+
+
+@torch.no_grad()
+def check(weight: Tensor, constraint: str, name: str = "A weight") -> None:
+    _check_kind(weight, constraint, name := f"{name} of shape {tuple(weight.shape)}")
+    values = whole(weight)
+    if (error := _error(values, constraint)) <= _TOLERANCE:
+        return
+    advice = f"Call project_(weight, {constraint!r}) first, which moves it to the nearest that is."
+    for other, (axes, _) in CONSTRAINTS.items():
+        if other != constraint and weight.ndim >= axes and _error(values, other) <= _NEARLY < error:
+            advice = (
+                f"It meets or nearly meets {other!r}. If you mean that, give its group "
+                f"constraint={other!r}, and call project_(weight, {other!r}) first."
+            )
+            break
+    raise ValueError(
+        f"{name} is not {CONSTRAINTS[constraint][1]}: it is off by {error:.2g}. {advice}"
+    )
+
+
+def _check_kind(weight: Tensor, constraint: str, name: str) -> None:
+    if constraint not in [*CONSTRAINTS]:
+        raise ValueError(f"constraint must be one of {[*CONSTRAINTS, None]}, not {constraint!r}.")
+    if weight.is_meta:
+        raise ValueError(
+            f"{name} is on the meta device, and has no values. Load or initialise the model on a "
+            "real device, and then build its optimizer."
+        )
+    is_float = weight.is_floating_point() or weight.is_complex()
+    if weight.ndim < CONSTRAINTS[constraint][0] or not is_float or not weight.numel():
+        raise ValueError(
+            f"{name} cannot be {CONSTRAINTS[constraint][1]}. Put it in a group with "
+            "constraint=None, for AdamW's step."
+        )
+
+
+def _error(values: Tensor, constraint: str) -> float:
+    with torch.autocast(values.device.type, enabled=False):
+        matrices = View(values.shape, constraint).tall(values[None])
+        gram = matrices.mH @ matrices
+    gram.diagonal(0, -2, -1).sub_(1)
+    return float(gram.abs().max())

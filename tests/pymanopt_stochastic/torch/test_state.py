@@ -1,0 +1,119 @@
+"""The optimizer's state: half precision, saving, resuming, and what earlier releases saved."""
+
+import copy
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.distributed.checkpoint as checkpoint
+from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+from torch_helpers import HALVES, clone, error, eventful, feed, orthonormal, tall
+
+from pymanopt_stochastic.torch import AdaptiveSGD
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+def test_half_precision_adds_up_steps_that_are_too_small_for_it(dtype):
+    half, gradients = (
+        orthonormal(4, 12, dtype=dtype),
+        torch.randn(4, 12).to(dtype).expand(200, 4, 12),
+    )
+    full, start = torch.nn.Parameter(half.detach().float()), tall(half)
+    feed(AdaptiveSGD([half], 1e-4), gradients)
+    feed(AdaptiveSGD([full], 1e-4), gradients)
+    assert torch.equal(half, full.to(dtype))
+    assert np.linalg.norm(tall(half) - start) > 0.03
+
+
+def test_a_float32_run_resumed_in_half_precision_gains_a_copy():
+    full, gradients = orthonormal(8, 3), torch.randn(8, 3).bfloat16().expand(200, 8, 3)
+    optimizer = AdaptiveSGD([full], 1e-4)
+    feed(optimizer, gradients[:3])
+    resumed = AdaptiveSGD([torch.nn.Parameter(full.detach().bfloat16())])
+    resumed.load_state_dict(optimizer.state_dict())
+    np.testing.assert_allclose(feed(resumed, gradients), feed(optimizer, gradients), atol=0.004)
+
+
+def test_the_float32_copy_gives_way_to_a_weight_that_was_loaded():
+    weight, loaded = orthonormal(8, 3, dtype=torch.bfloat16), orthonormal(8, 3)
+    optimizer = AdaptiveSGD([weight], 1e-3)
+    feed(optimizer, torch.randn(3, 8, 3))
+    weight.data.copy_(loaded)
+    np.testing.assert_allclose(feed(optimizer, torch.randn(1, 8, 3))[0], tall(loaded), atol=0.01)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, *HALVES], ids=str)
+@pytest.mark.parametrize("shape", [(12, 4), (6, 6), (4, 3, 2, 2)], ids=str)
+@pytest.mark.parametrize("pause", [1, 13])
+def test_a_saved_state_resumes_exactly(dtype, shape, pause):
+    weight, gradients, file = orthonormal(*shape, dtype=dtype), eventful(shape), io.BytesIO()
+    optimizer = AdaptiveSGD([weight], 0.03)
+    feed(optimizer, gradients[:pause])
+    torch.save([weight, optimizer.state_dict()], file)
+    twin = copy.deepcopy(optimizer)
+    expected = feed(optimizer, gradients[pause:])
+
+    file.seek(0)
+    loaded, state = torch.load(file, weights_only=True)
+    resumed = AdaptiveSGD([loaded])
+    resumed.load_state_dict(state)
+    np.testing.assert_array_equal(feed(resumed, gradients[pause:]), expected)
+    np.testing.assert_array_equal(feed(twin, gradients[pause:]), expected)
+
+
+def test_the_state_follows_a_hook_that_remaps_the_weights():
+    first, second = orthonormal(6, 3), orthonormal(6, 3)
+    optimizer, gradients = AdaptiveSGD([first, second]), torch.randn(20, 6, 3)
+    second.grad = 100 * torch.randn(6, 3)
+    feed(optimizer, gradients[:10])
+    second.grad = None
+
+    def swap(_, saved):
+        return saved | {"state": {0: saved["state"][1], 1: saved["state"][0]}}
+
+    resumed = AdaptiveSGD([clone(second), twin := clone(first)])
+    resumed.register_load_state_dict_pre_hook(swap)
+    resumed.load_state_dict(optimizer.state_dict())
+    for gradient in gradients[10:]:
+        twin.grad = gradient
+        resumed.step()
+    np.testing.assert_array_equal(tall(twin), feed(optimizer, gradients[10:])[-1])
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_bfloat16_resumes_exactly_through_a_distributed_checkpoint(tmp_path):
+    def build():
+        model = torch.nn.ParameterList([orthonormal(8, 3, dtype=torch.bfloat16)])
+        return model, AdaptiveSGD(model.parameters(), 1e-3)
+
+    (model, optimizer), gradients = build(), torch.randn(40, 8, 3)
+    feed(optimizer, gradients[:11])
+    model.zero_grad()
+    saved = dict(zip("mo", get_state_dict(model, optimizer), strict=True))
+    checkpoint.save(saved, checkpoint_id=tmp_path)
+
+    other, resumed = build()
+    loaded = dict(zip("mo", get_state_dict(other, resumed), strict=True))
+    checkpoint.load(loaded, checkpoint_id=tmp_path)
+    set_state_dict(other, resumed, model_state_dict=loaded["m"], optim_state_dict=loaded["o"])
+    np.testing.assert_array_equal(feed(resumed, gradients[11:]), feed(optimizer, gradients[11:]))
+
+
+def test_a_state_of_release_0_2_loads_with_its_rate_its_scale_and_its_float32_copy():
+    """That release saved it after 11 steps. The last of its weights had only zero gradients."""
+    saved = torch.load(Path(__file__).with_name("state-0.2.0.pt"), weights_only=True)
+    weights = [torch.nn.Parameter(weight) for weight in saved["weights"]]
+    optimizer, starts = AdaptiveSGD(weights), [tall(weight) for weight in weights]
+    optimizer.load_state_dict(saved["optimizer"])
+    assert optimizer.param_groups[0]["lr"] == 0.02
+    assert torch.equal(optimizer.state[weights[2]]["copy"], saved["optimizer"]["state"][2]["copy"])
+    for _ in range(3):
+        for weight in weights:
+            weight.grad = torch.randn_like(weight)
+        optimizer.step()
+    assert [int(optimizer.state[weight]["step"]) for weight in weights] == [14, 14, 14, 3]
+    for weight, start in zip(weights, starts, strict=True):
+        assert 0.01 < np.linalg.norm(tall(weight) - start) < 0.4
+        assert error(weight) < (0.01 if weight.dtype in HALVES else 1e-6)
