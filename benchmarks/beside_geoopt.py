@@ -11,19 +11,21 @@ from collections.abc import Callable
 from functools import partial
 
 import geoopt
+import numpy as np
 import torch
 from speed.timing import THREAD_COUNTS, seconds, show_table
 from torch import Tensor
 from torch.optim import Optimizer
 from torch_tasks import TASKS, Task, noisy_procrustes
 
-from pymanopt_stochastic._manifolds.momentum import interval
+from pymanopt_stochastic._manifolds.momentum import WINDOW, interval
 from pymanopt_stochastic.torch import AdaptiveSGD, project_
 
 SEEDS, DEFAULT_RATE = range(3), 0.03
 GEOOPT_RATES = 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10
-#: How many weights, their shape, and the turns that each optimizer takes on a count of threads.
-SIZES = (256, (16, 16), 2), (1, (256, 16, 16), 20), (48, (768, 8), 2), (1, (1024, 1024), 2)
+#: How many weights, their shape, and how many refreshes of our axes the timed steps span.
+SIZES = (256, (16, 16), 2), (1, (256, 16, 16), 20), (48, (768, 8), 1), (1, (1024, 1024), 1)
+TURN = 8
 
 
 class Unitary(geoopt.EuclideanStiefel):
@@ -71,34 +73,36 @@ def riemannian_adam(weights: list[Tensor], rate: float, canonical: bool = False)
 
 def turn(
     method: Callable[..., Optimizer], count: int, shape: tuple[int, ...]
-) -> Callable[[], float]:
-    """It gives milliseconds a step. Each of our turns pays for one refresh of the axes."""
+) -> Callable[[], None]:
+    """A few steps, on a run that is past the frequent refreshes of its start."""
     weights = [project_(torch.randn(shape), "stacked") for _ in range(count)]
-    gradients, optimizer = torch.randn(5, count, *shape), method(weights, 0.01)
-    length = interval(shape[-1]) if method is ours else 32
+    gradients, optimizer = torch.randn(TURN, count, *shape), method(weights, 0.01)
 
     def run() -> None:
-        for step in range(length):
-            for weight, gradient in zip(weights, gradients[step % 5], strict=True):
+        for of_all in gradients:
+            for weight, gradient in zip(weights, of_all, strict=True):
                 weight.grad = gradient
             optimizer.step()
 
-    run()
-    return lambda: 1000 * seconds(run) / length
+    for _ in range(WINDOW // TURN if method is ours else 1):
+        run()
+    return run
 
 
 def steps() -> None:
+    """The optimizers take short turns, so that the machine's changes of pace fall on all alike."""
     methods = {"AdaptiveSGD": ours, "geoopt, QR": riemannian_adam}
     methods["geoopt, Cayley"], rows = partial(riemannian_adam, canonical=True), []
-    for count, shape, rounds in SIZES:
-        turns, times = [turn(method, count, shape) for method in methods.values()], []
-        for threads in THREAD_COUNTS * rounds:
+    for count, shape, refreshes in SIZES:
+        turns, means = [turn(method, count, shape) for method in methods.values()], []
+        for threads in THREAD_COUNTS:
             torch.set_num_threads(threads)
-            times.append([each() for each in turns])
-        own, *peers = best = [min(column) for column in zip(*times, strict=True)]
+            rounds = range(refreshes * interval(shape[-1]) // TURN)
+            means.append(np.mean([list(map(seconds, turns)) for _ in rounds], axis=0))
+        own, *peers = best = 1000 / TURN * np.min(means, axis=0)
         row = {"weights": f"{count} of {shape}"} | dict(zip(methods, best, strict=True))
         rows.append(row | {"times faster": min(peers) / own})
-    show_table("Milliseconds a step in float32: the best turn, on one thread or on all", rows)
+    show_table("Mean milliseconds a step in float32, at the better of one thread and all", rows)
 
 
 def final_loss(make: Callable[[int], Task], method: Callable[..., Optimizer], rate: float) -> float:

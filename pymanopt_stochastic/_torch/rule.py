@@ -89,7 +89,7 @@ def observe(
     # A spin turns two axes at once, and each answers for its share.
     before = (state.roots * state.ratios).clamp_(min=tiny)
     sizes = torch.where(is_later, before, 1)
-    spin.mul_(sizes / _pair_roots(sizes))
+    _over_pair_roots_(spin, sizes, times=sizes)
     kept, added, of_spin = (1 - share).sqrt(), share.sqrt() * unit, _squares(spin)
     of_all = _squares(parts) if is_tall else of_spin
     roots = _floored(torch.hypot(kept * state.roots, added * of_all.sqrt()))
@@ -137,8 +137,8 @@ def move(
     """The new points. One that cannot be made orthonormal stays, and counts as skipped."""
     columns, relative = point.shape[-1], state.roots / state.roots.amax(-1, keepdim=True)
     roots = state.roots / (relative / (relative**2).mean(-1, keepdim=True).sqrt()).clamp(1, LEAD)
-    pairs = _pair_roots(roots * state.ratios.clamp_(min=math.sqrt(SPIN_FLOOR)))
-    spin = ahead[..., -columns:, :].div_(pairs)
+    ratios = state.ratios.clamp_(min=math.sqrt(SPIN_FLOOR))
+    spin = _over_pair_roots_(ahead[..., -columns:, :], roots * ratios)
     if is_tall := point.shape[-2] > columns:
         outward = ahead[..., :-columns, :].div_(roots)
     latest = torch.linalg.vector_norm(ahead, dim=(-2, -1), keepdim=True) ** 2 / columns
@@ -146,7 +146,7 @@ def move(
     size = torch.maximum(state.square, latest / LONGEST_STEP**2).sqrt()
     ahead.mul_(_finite(-rate / size))
     direction = outward.add_(turned @ (spin - turned.mH @ outward)) if is_tall else turned @ spin
-    moved = (direction @ state.axes.mH).add_(point)
+    moved = (state.axes.conj() @ direction.mT).mT.add_(point)  # Each column is in one piece.
     moved, is_sound = _orthonormalized(moved, is_long)
     state.skipped.add_(moves & ~is_sound)
     return torch.lerp(point, _finite(moved), (moves & is_sound).to(point.dtype))
@@ -184,10 +184,10 @@ def _gram_schmidt_(matrices: Tensor) -> Tensor:
     for start in range(0, matrices.shape[-1], _BLOCK):
         done, block = matrices[..., :start], matrices[..., start : start + _BLOCK]
         if start:
-            block.sub_(done @ (done.mH @ block))
-        lower, failure = torch.linalg.cholesky_ex(block.mH @ block)
-        block.copy_(torch.linalg.solve_triangular(lower.mH, block, upper=True, left=False))
-        diagonals.append(lower.diagonal(0, -2, -1).real * (failure == 0)[..., None])
+            block.sub_((block.mT @ done.conj() @ done.mT).mT)
+        upper, failure = torch.linalg.cholesky_ex(block.mH @ block, upper=True)
+        block.copy_(torch.linalg.solve_triangular(upper, block, upper=True, left=False))
+        diagonals.append(upper.diagonal(0, -2, -1).real * (failure == 0)[..., None])
     return torch.cat(diagonals, -1)[..., None, :]
 
 
@@ -212,11 +212,11 @@ def _floored(roots: Tensor) -> Tensor:
     return torch.maximum(roots, floor.clamp(min=torch.finfo(roots.dtype).tiny / SPIN_FLOOR))
 
 
-def _pair_roots(roots: Tensor) -> Tensor:
-    """The root of the mean square of each two."""
+def _over_pair_roots_(spin: Tensor, roots: Tensor, times: Tensor | float = 1) -> Tensor:
+    """Divide each entry, in place, by the root mean square of its two axes' roots."""
     unit = roots.amax(-1, keepdim=True)
-    squares = (roots / unit).square_()
-    return (squares + squares.mT).sqrt_().mul_(unit * math.sqrt(0.5))
+    halves = (roots / unit).square_().mul_(0.5)
+    return spin.mul_(times / unit).mul_((halves + halves.mT).rsqrt_())
 
 
 @cache
