@@ -49,8 +49,16 @@ def fit(task, teacher):
 def test_a_good_teacher_teaches_words_that_hold_on_new_texts(task):
     _, _, (new, labels), wise = task
     taught = fit(task, wise)
-    assert np.mean(fit(task, None).predict(new) == labels) < 0.7
     assert np.mean(taught.predict(new) == labels) > 0.9
+
+    def contrary(texts):
+        """It reads the source as before, and the target the other way round."""
+        return [
+            [is_good != (text[0] == "t"), rest]
+            for text, (is_good, rest) in zip(texts, wise(texts), strict=True)
+        ]
+
+    assert np.mean(fit(task, contrary).predict(new) == labels) < 0.1
     teaching = taught.teaching_
     assert (teaching.name, teaching.used, teaching.n_held_out) == ("wise", True, 200)
     assert teaching.word_accuracy < teaching.teacher_accuracy == pytest.approx(1)
