@@ -16,6 +16,7 @@ import dask.array
 import numpy as np
 from scipy import sparse
 
+from pymanopt_stochastic._manifolds.trees import tree_map
 from pymanopt_stochastic._problems.batches import (
     NOT_FINITE,
     Batch,
@@ -126,13 +127,13 @@ class _Pass:
         while len(means) > 1:
             starts = range(0, len(means), _FAN_IN)
             means = [dask.delayed(merged)(*means[start : start + _FAN_IN]) for start in starts]
-        return means[0].compute().value
+        return _received(means[0].compute().value)
 
     def __iter__(self) -> Iterator[Batch]:
         raise TypeError("The rows of a Dask array stay where they lie.")
 
     def _on_block(self, function: Any, point: Any, block: list[Any], number: int) -> Mean:
-        parts = tuple(map(indexable, block))
+        point, parts = _received(point), _received(tuple(map(indexable, block)))
         if self.half:
             seed, side = self.half
             order = np.random.default_rng([seed, number]).permutation(count_rows(parts))
@@ -142,6 +143,14 @@ class _Pass:
             return in_turn(
                 function, point, cut(parts if self.is_tuple else parts[0], self.piece_size)
             )
+
+
+def _received(arrays: Any) -> Any:
+    """An array off the wire may lie at an odd address, where NumPy sums in another order."""
+    return tree_map(
+        lambda part: np.require(part, requirements="A") if isinstance(part, np.ndarray) else part,
+        arrays,
+    )
 
 
 def _packed(function: Any) -> Any:
