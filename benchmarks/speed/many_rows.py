@@ -1,13 +1,16 @@
 """A million rows to six digits: beside Pymanopt's solvers, and on a cluster. Linux only."""
 
 import re
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 import pymanopt
@@ -136,8 +139,18 @@ def rows() -> None:
 
 
 def cluster() -> None:
-    with ProcessPoolExecutor(1, get_context("spawn")) as own_process:  # For its own peak memory.
-        show_table("PCA on two workers", [own_process.submit(_on_two_workers).result()])
+    """Pymanopt imports PyTorch and JAX if they are installed, so the second row hides them."""
+
+    def row(name: str) -> dict[str, Any]:
+        with ProcessPoolExecutor(1, get_context("spawn")) as own_process:  # For its own peak.
+            return {"PyTorch and JAX": name} | own_process.submit(_on_two_workers).result()
+
+    table = [row("installed")]
+    with TemporaryDirectory() as folder, mock.patch("sys.path", [folder, *sys.path]):
+        for name in "torch", "jax":
+            Path(folder, f"{name}.py").write_text("raise ImportError")
+        table.append(row("absent"))
+    show_table("PCA on two workers", table)
 
 
 def _on_two_workers() -> dict[str, Any]:
@@ -157,8 +170,9 @@ def _on_two_workers() -> dict[str, Any]:
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
         data = tuple(client.persist([X, (X**2).sum(axis=1)]))
         run(data)  # The workers make the rows, and import the solver.
-        there, there_seconds = run(data)
-        peak, gradient = number("VmHWM", "/proc/self/status"), problem(PCA, data).euclidean_gradient
+        peak = number("VmHWM", "/proc/self/status")
+        there, there_seconds = min((run(data) for _ in range(2)), key=lambda pair: pair[1])
+        gradient = problem(PCA, data).euclidean_gradient
         sent = number("lo", "/proc/net/dev")
         pass_seconds = np.median([seconds(lambda: gradient(there.point)) for _ in range(10)])
         sent = (number("lo", "/proc/net/dev") - sent) / 10

@@ -12,9 +12,8 @@ from pymanopt_stochastic._exact.result import COUPLED, ExactResult
 from pymanopt_stochastic._exact.run import Run
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
-from pymanopt_stochastic._problems.means import mean_over
-from pymanopt_stochastic._problems.oracle import Oracle
 from pymanopt_stochastic._run.loop import Callback, any_stops
+from pymanopt_stochastic._run.monitor import Monitor
 from pymanopt_stochastic._run.state import StopReason
 
 #: The start reads the data about this often, in at most this many steps, on batches within these
@@ -104,8 +103,8 @@ class _Solver(LBFGS):
 class _QuietStart(AdaptiveSGD):
     """The finish will judge the point, so this neither warns nor reads all the rows for a cost."""
 
-    def _final_cost(self, oracle: Oracle) -> Callable[[Point], float]:
-        return mean_over(oracle.cost, oracle.source.monitored)
+    def _final_cost(self, monitor: Monitor) -> Callable[[Point], float]:
+        return monitor.cost
 
     def _warn(self, warning: str) -> None:
         pass

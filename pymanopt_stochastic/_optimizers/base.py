@@ -131,11 +131,11 @@ class StochasticOptimizer(Optimizer):
                     callbacks.append(stack.enter_context(bar))
                 end = state.iteration + self._max_iterations
                 reason = loop.run(end, began + self._max_time, callbacks)
-            outcome = conclude(loop, self._final_cost(oracle), reason)
+            outcome = conclude(loop, self._final_cost(loop.monitor), reason)
         return self._result(loop, outcome, time.perf_counter() - began, log_keeper._log)
 
-    def _final_cost(self, oracle: Oracle) -> Callable[[Point], float]:
-        return oracle.problem.cost
+    def _final_cost(self, monitor: Monitor) -> Callable[[Point], float]:
+        return monitor.full_cost
 
     def _warn(self, warning: str) -> None:
         warnings.warn(warning, stacklevel=4)

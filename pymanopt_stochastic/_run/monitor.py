@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import pymanopt
+
 from pymanopt_stochastic._checks import check_count, check_not_negative
 from pymanopt_stochastic._manifolds.trees import as_arrays
 from pymanopt_stochastic._problems.batches import count_rows
@@ -43,6 +45,14 @@ class Monitor:
     def cost(self, iterate: Any) -> float:
         """The cost on the monitored sample."""
         return mean_over(self.stepper.batch_cost, self.oracle.source.monitored)(iterate)
+
+    def full_cost(self, point: Any) -> float:
+        """The problem's cost, which the sparse step's kernels take far sooner than SciPy does."""
+        problem, batches = self.oracle.problem, self.oracle.source.evaluation
+        is_mean_here = type(problem).cost is pymanopt.Problem.cost and not hasattr(batches, "mean")
+        if self.stepper.in_place and is_mean_here:
+            return mean_over(self.stepper.batch_cost, batches)(point)
+        return problem.cost(point)
 
     def record(self) -> bool:
         """Add the cost to the history, and say whether it is finite."""

@@ -36,7 +36,9 @@ class SparseStepper:
     def batch_cost(self, iterate: Any, batch: Batch) -> float:
         first, *others = self.geometry.split(iterate)
         matrix, rest = self.loss.unpack(batch)
-        return as_number(self.loss.value(first.project(SparseRows(matrix)), others, rest))
+        rows = SparseRows(matrix)
+        projected = first.project(rows) if isinstance(first, FactoredPoint) else rows.times(first)
+        return as_number(self.loss.value(projected, others, rest))
 
     def plan(self, iterate: Any, memory: Any, batch: Selection, rate: float) -> Callable[[], Step]:
         geometry, parts = self.geometry, self.geometry.split(iterate)

@@ -57,7 +57,9 @@ def test_the_sparse_step_is_the_dense_one(documents, retraction, case, rows, kin
     assert ours.step_size == pytest.approx(expected.step_size, rel=1e-5)
 
 
-def test_on_two_threads_it_is_the_dense_one_through_its_folds(documents, monkeypatch):
+@pytest.mark.parametrize("share", [100, 0], ids=["hashed", "sorted"])
+def test_on_two_threads_it_is_the_dense_one_through_its_folds(documents, monkeypatch, share):
+    monkeypatch.setattr("pymanopt_stochastic._sparse.rows._SORTED_SHARE", share)
     monkeypatch.setattr("pymanopt_stochastic._sparse.rows._ENTRIES_OF_A_THREAD", 5)
     monkeypatch.setattr(factored_point, "_BLOCK", 2)
     manifold, loss = CASES["Stiefel"]
@@ -68,6 +70,7 @@ def test_on_two_threads_it_is_the_dense_one_through_its_folds(documents, monkeyp
         ours = optimizer.run(ProjectionProblem(manifold, lambda y: loss(y, None), documents))
     assert folds.call_count > 2
     assert np.abs(ours.point - optimizer.run(dense).point).max() < 1e-9
+    assert ours.cost == pytest.approx(dense.cost(ours.point), rel=1e-12)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
