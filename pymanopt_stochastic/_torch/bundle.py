@@ -1,6 +1,7 @@
 """Weights of one shape, which step together. Each one's state is a view of the bundle's."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -9,9 +10,7 @@ from torch import Tensor
 from pymanopt_stochastic._manifolds.momentum import WINDOW, next_refresh
 from pymanopt_stochastic._torch import rule
 from pymanopt_stochastic._torch.constraints import View, check, own_part, precision, whole
-
-#: Up to this rate a step is short enough for the quick QR, which squares the condition number.
-_CHOLESKY_RATE = 0.1
+from pymanopt_stochastic._torch.retraction import choose_retraction
 
 
 class Bundle:
@@ -47,11 +46,15 @@ class Bundle:
         return [id(state.get("axes")) for state in states] == list(map(id, self._marks))
 
     def step(self, group: dict[str, Any]) -> None:
-        point, gradient, is_present, momentum, rate, is_long, is_near = self._gather(group)
-        turned = point @ self._state.axes
-        ahead, moves = rule.observe(self._state, turned, gradient, is_present, momentum, is_near)
-        turned = self._refreshed(point, turned, ahead, moves)
-        self._scatter(rule.move(self._state, point, turned, ahead, moves, rate, is_long))
+        point, gradient, is_present, momentum, rate, retract, is_near = self._gather(group)
+        state = self._state
+        # Inference mode makes each of the many small calls cheaper.
+        with nullcontext() if torch.compiler.is_compiling() else torch.inference_mode():
+            turned = point @ state.axes
+            ahead, moves = rule.observe(state, turned, gradient, is_present, momentum, is_near)
+            turned = self._refreshed(point, turned, ahead, moves)
+            point = rule.move(state, point, turned, ahead, moves, rate, retract)
+        self._scatter(point)
 
     @torch.compiler.disable
     def _gather(self, group: dict[str, Any]) -> tuple[Any, ...]:
@@ -65,10 +68,10 @@ class Bundle:
         gradient = self._view.tall(_stacked(given))
         if group["maximize"]:
             gradient = -gradient
-        is_near = self._wait <= WINDOW
-        number, is_long = self._state.level.new_full, bool(group["lr"] > _CHOLESKY_RATE)
+        point, number = self._view.tall(values), self._state.level.new_full
         momentum, rate = number((), group["betas"][0]), number((), group["lr"])
-        return self._view.tall(values), gradient, is_present, momentum, rate, is_long, is_near
+        retract, is_near = choose_retraction(point, float(group["lr"])), self._wait <= WINDOW
+        return point, gradient, is_present, momentum, rate, retract, is_near
 
     @torch.compiler.disable
     def _refreshed(self, point: Tensor, turned: Tensor, ahead: Tensor, moves: Tensor) -> Tensor:

@@ -20,10 +20,9 @@ from pymanopt_stochastic._manifolds.moments import (
 )
 from pymanopt_stochastic._manifolds.momentum import LEAD, is_in_window
 from pymanopt_stochastic._problems.outliers import LEVEL_DECAY, OUTLIER
+from pymanopt_stochastic._torch.retraction import Retraction
 
 _EACH_WEIGHT = 1, 2, 3
-#: The columns that Gram-Schmidt takes at a time.
-_BLOCK = 256
 
 
 class State(NamedTuple):
@@ -132,7 +131,7 @@ def move(
     ahead: Tensor,
     moves: Tensor,
     rate: Tensor,
-    is_long: bool,
+    retract: Retraction,
 ) -> Tensor:
     """The new points. One that cannot be made orthonormal stays, and counts as skipped."""
     columns, relative = point.shape[-1], state.roots / state.roots.amax(-1, keepdim=True)
@@ -146,8 +145,8 @@ def move(
     size = torch.maximum(state.square, latest / LONGEST_STEP**2).sqrt()
     ahead.mul_(_finite(-rate / size))
     direction = outward.add_(turned @ (spin - turned.mH @ outward)) if is_tall else turned @ spin
-    moved = (state.axes.conj() @ direction.mT).mT.add_(point)  # Each column is in one piece.
-    moved, is_sound = _orthonormalized(moved, is_long)
+    moved, soundness = retract(point, direction, state.axes)
+    is_sound = soundness.amin(_EACH_WEIGHT, keepdim=True) > 0
     state.skipped.add_(moves & ~is_sound)
     return torch.lerp(point, _finite(moved), (moves & is_sound).to(point.dtype))
 
@@ -162,33 +161,6 @@ def _admit(state: State, norm: Tensor) -> Tensor:
     level.copy_(torch.where(is_anew, norm, torch.where(is_seen, latest, level)))
     state.step.mul_(~is_anew)
     return share
-
-
-def _orthonormalized(matrices: Tensor, is_long: bool) -> tuple[Tensor, Tensor]:
-    """The Q of a QR whose R has a positive diagonal, and which weights have one."""
-    if matrices.shape[-1] == 1:
-        diagonal = _squares(matrices).sqrt()
-        basis = matrices / diagonal
-    elif is_long:
-        basis, upper = torch.linalg.qr(matrices)
-        diagonal = upper.diagonal(0, -2, -1)[..., None, :]
-        basis, diagonal = basis * diagonal.sgn(), diagonal.abs()
-    else:
-        basis, diagonal = matrices, _gram_schmidt_(matrices)
-    return basis, diagonal.amin(_EACH_WEIGHT, keepdim=True) > 0
-
-
-def _gram_schmidt_(matrices: Tensor) -> Tensor:
-    """QR in place, by Cholesky on blocks, which suits only a short step. Gives R's diagonal."""
-    diagonals = []
-    for start in range(0, matrices.shape[-1], _BLOCK):
-        done, block = matrices[..., :start], matrices[..., start : start + _BLOCK]
-        if start:
-            block.sub_((block.mT @ done.conj() @ done.mT).mT)
-        upper, failure = torch.linalg.cholesky_ex(block.mH @ block, upper=True)
-        block.copy_(torch.linalg.solve_triangular(upper, block, upper=True, left=False))
-        diagonals.append(upper.diagonal(0, -2, -1).real * (failure == 0)[..., None])
-    return torch.cat(diagonals, -1)[..., None, :]
 
 
 def _finite(matrices: Tensor) -> Tensor:
