@@ -41,8 +41,12 @@ REASONS = {
 }
 NOT_ADAPTED = "So the model was not adapted: it predicts from the source's labels alone."
 NO_SAMPLE = (
-    "The labelled documents differ from the rest of the target, so they are no random sample. They "
-    "teach the words, but tell neither the accuracy nor the balance. Label every row that you read."
+    "The labelled documents are no random sample of the target. They teach the words, but tell "
+    "neither the accuracy nor the balance. Label every row that you read."
+)
+ONE_CLASS = (
+    "The target's labels are all of one class, so the model takes nearly all of the target to be "
+    "of it. If you marked only that class, the model is wrong: label every row that you read."
 )
 TEACHER_LEFT_OUT = (
     "The words could not predict the labels suggested for the target, so those were left out."

@@ -24,7 +24,7 @@ from stiefel_da._classifier.topics import SHARPNESS, are_classes, label_topics
 from stiefel_da._classifier.training_set import TINY, TrainingSet, standardize
 from stiefel_da._classifier.unadapted import NEVER
 from stiefel_da._core.folds import deal_folds
-from stiefel_da._core.intervals import could_be_random
+from stiefel_da._core.intervals import are_of_one_class, could_be_random
 from stiefel_da._core.linear import Linear
 
 if TYPE_CHECKING:  # They load the solver.
@@ -87,8 +87,7 @@ class Adaptation:
         if data.n_target < fallback.MIN_TARGET:
             return self._fall_back(Fallback.SMALL_TARGET)
         if learner.is_sample and not could_be_random(learner.unadapted_scores, data.target_labels):
-            outcome = replace(self, learner=replace(learner, is_sample=False)).run(teacher)
-            return replace(outcome, notes=(fallback.NO_SAMPLE, *outcome.notes), is_sample=False)
+            return replace(self, learner=replace(learner, is_sample=False)).run(teacher)
 
         pupil = teacher and learner.follow(lambda data: _as_logits(teacher, data), "teacher")
         if len(data.labelled):
@@ -97,7 +96,15 @@ class Adaptation:
             outcome = self._guarded(chosen)
         else:
             outcome = self._fall_back(Fallback.WEAKER)
-        return replace(outcome, notes=(fallback.TEACHER_LEFT_OUT,) * bool(teacher and not pupil))
+        is_lopsided = are_of_one_class(data.target_labels[data.labelled])
+        applies = {
+            fallback.NO_SAMPLE: not learner.is_sample,
+            fallback.ONE_CLASS: is_lopsided and outcome.balance_from == "labels",
+            fallback.TEACHER_LEFT_OUT: teacher and not pupil,
+        }
+        return replace(
+            outcome, notes=tuple(filter(applies.get, applies)), is_sample=learner.is_sample
+        )
 
     def _own(self) -> Candidate | None:
         """The best model without a teacher, or None if that is plain regression."""

@@ -13,7 +13,7 @@ from stiefel_da._cli.predictions import Predictor, tally
 from stiefel_da._cli.terminal import progress, say
 from stiefel_da._core.atomic import naming, replacing
 from stiefel_da._core.wording import counted
-from stiefel_da._files.output import check_outputs, write_table
+from stiefel_da._files.output import check_no_sheet, check_outputs, write_table
 
 OUTPUTS = "predictions.csv", "report.html", "model.npz"
 
@@ -23,6 +23,7 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
     out: Path = given.out
     outputs = [out / name for name in OUTPUTS]
     check_outputs(outputs, [*given.sources, given.target, *given.labels])
+    check_no_sheet(outputs[0])
     inputs = Inputs(given)
     account = [*remarks, *inputs.account]
     say(*account)
@@ -48,6 +49,7 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
         inputs.adapted_texts,
         source_names=inputs.source_names,
         target_labels=inputs.learned if any(inputs.learned) else None,
+        random_sample=inputs.is_sample,
     )
     predictor = Predictor(adapter)
     answers: list[list[Any]] = [

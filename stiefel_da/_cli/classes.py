@@ -38,10 +38,16 @@ class Renamer:
             self._unused.pop(key, None)
         kept = set() if typed < old else typed
         new_names = {key: new for key, new in self._new_names.items() if key not in kept}
-        if ambiguous := [
-            key for key in sorted(kept & old) if label_key(self._new_names[key]) != key
-        ]:
+        ambiguous = [key for key in sorted(typed & old) if label_key(self._new_names[key]) != key]
+        if ambiguous and kept:
             documents.table.notes.append(f"--map-label spares the class {listed(ambiguous)}")
+        elif ambiguous:
+            warnings.warn(
+                f"{documents.table.path} has {listed(sorted(old - typed))}, which is no class, so "
+                f"--map-label renames its {listed(ambiguous)} too. If you meant that as a class, "
+                "type only classes in this file.",
+                stacklevel=2,
+            )
         return list(map(new_names.get, keys, documents.labels))
 
     def warn_of_unused(self) -> None:

@@ -14,6 +14,7 @@ from stiefel_da._cli.labels import (
     latest,
     read_labelled,
     row_ids,
+    skipped_ids,
     text_id,
     with_new_classes,
 )
@@ -23,6 +24,9 @@ from stiefel_da._files.labels import class_names, label_key
 from stiefel_da._files.output import is_same_file
 from stiefel_da._files.unpacking import shown
 from stiefel_da._text.labels import label_array
+
+#: Skipping this many rows for each labelled one can bias a score by about its margin of error.
+_SKIPPED = 0.1
 
 
 class Inputs:
@@ -35,6 +39,7 @@ class Inputs:
         scored: For each target row, its own label if nothing was learned from that, or None.
         adapted_texts: The target's texts, then those that only --labels holds.
         learned: For each of those, the label to learn from, or None.
+        is_sample: Whether the sheets were filled in from the top, with few rows skipped.
         unmapped: The target's own labels if none of them is a class, as with 0 and 1 beside
             negative and positive.
         account: A line about each input.
@@ -117,21 +122,27 @@ class Inputs:
 
     def _read_labels(self, given: argparse.Namespace) -> dict[str, LabelledRow]:
         """The rows of the --labels files by id. They may add to the classes."""
-        rows = []
+        rows, skipped, known = [], set[str](), set(self.ids)
         for path in given.labels:
             if any(is_same_file(path, source) for source in given.sources):
                 raise ValueError(f"{path} is given both as a source and as --labels. Give it once.")
             sheet = read_labelled(path, read_options(given))
             classes = () if is_same_file(path, given.target) else self._classes
-            name = str(sheet.table.path)
-            if not (
-                usable := self._usable("Labels", name, sheet, self._renamer.labels(sheet, classes))
-            ):
+            name, labels = str(sheet.table.path), self._renamer.labels(sheet, classes)
+            skipped |= skipped_ids(sheet, labels, known)
+            if not (usable := self._usable("Labels", name, sheet, labels)):
                 warnings.warn(f"{name} has no label yet. Was it saved after typing?", stacklevel=2)
             rows += usable
         self._classes = with_new_classes(self._classes, rows)
         by_text = latest(rows)
-        known = set(self.ids)
+        n_skipped = len(skipped - by_text.keys())
+        self.is_sample = n_skipped <= _SKIPPED * len(by_text)
+        if not self.is_sample:
+            warnings.warn(
+                f"--labels skips {counted(n_skipped, 'row')}, so the others are no random sample. "
+                "Label every row from the top of a sheet, as far as you get.",
+                stacklevel=2,
+            )
         if outside := [row for row in by_text.values() if row.id not in known]:
             warnings.warn(
                 f"No id or text of the target matches {counted(len(outside), 'labelled row')}, "

@@ -14,6 +14,7 @@ from stiefel_da._core.limits import FEW_CLASSES
 from stiefel_da._core.wording import counted, listed
 from stiefel_da._files.documents import Documents, read_source
 from stiefel_da._files.labels import class_names, label_key
+from stiefel_da._files.output import SHEET_NAME
 from stiefel_da._files.table import Column, ReadOptions
 from stiefel_da._files.unpacking import unpacked
 
@@ -39,14 +40,33 @@ def text_id(text: str) -> str:
     return words and "t" + hashlib.sha256(words.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def row_ids(documents: Documents, known: Collection[str]) -> list[str]:
-    """Each row's entry under "id" if that is a `known` one, and otherwise the id of its text."""
+def stated_ids(documents: Documents, known: Collection[str]) -> list[str | None]:
+    """Each row's entry under "id", if that is a `known` one."""
     columns = Column("text", ["id"]).matches(documents.table.columns)
     stated = ((cells[at].strip().lower() for at in columns) for _, cells in documents.table.rows())
-    return [
-        next((cell for cell in cells if cell and cell in known), None) or text_id(text)
-        for cells, text in zip(stated, documents.texts, strict=True)
-    ]
+    return [next((cell for cell in cells if cell and cell in known), None) for cells in stated]
+
+
+def row_ids(documents: Documents, known: Collection[str]) -> list[str]:
+    """The stated ids, or else those of the texts.
+
+    An id whose text stands in another row shows that one column was sorted without the other.
+    """
+    own = list(map(text_id, documents.texts))
+    pairs = list(zip(stated_ids(documents, known), own, strict=True))
+    if {stated for stated, key in pairs if stated != key}.intersection(own):
+        return own
+    return [stated or key for stated, key in pairs]
+
+
+def skipped_ids(sheet: Documents, labels: list[str | None], known: Collection[str]) -> set[str]:
+    """In a sheet that `adapt` wrote, the rows that were left blank above a labelled one."""
+    if not (SHEET_NAME.fullmatch(sheet.table.path.name) or any(stated_ids(sheet, known))):
+        return set()
+    last = max((row for row, label in enumerate(labels) if label), default=0)
+    return {
+        key for key, y in zip(row_ids(sheet, known)[:last], labels, strict=False) if key and not y
+    }
 
 
 def read_labelled(path: Path, options: ReadOptions) -> Documents:

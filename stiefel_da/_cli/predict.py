@@ -10,7 +10,7 @@ from stiefel_da._cli.terminal import progress, say
 from stiefel_da._core.atomic import naming, replacing
 from stiefel_da._core.wording import counted
 from stiefel_da._files.documents import open_documents
-from stiefel_da._files.output import check_format, check_outputs, write_table
+from stiefel_da._files.output import check_format, check_no_sheet, check_outputs, write_table
 
 
 def run(given: argparse.Namespace) -> None:
@@ -18,6 +18,7 @@ def run(given: argparse.Namespace) -> None:
     out = None if given.out == Path("-") else given.out
     if out is not None:
         check_outputs([out], [given.model, given.file])
+        check_no_sheet(out)
         check_format(out)
     given.model.stat()  # A slip in its name is told before a long file is read.
     with open_documents(given.file, read_options(given)) as documents:

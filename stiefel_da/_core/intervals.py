@@ -14,6 +14,11 @@ def wilson_interval(right: int, count: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def are_of_one_class(labels: np.ndarray) -> bool:
+    """Five such labels or more may be all that someone marked, and say nothing of other classes."""
+    return len(labels) >= 5 and not np.ptp(labels)
+
+
 def could_be_random(scores: np.ndarray, labels: np.ndarray) -> bool:
     """Whether the rows with a label, not -1, rank like the others by scores made without it."""
     is_known, scores = labels >= 0, log_softmax(scores, axis=1)

@@ -5,13 +5,12 @@ from enum import Enum
 
 import numpy as np
 
+from stiefel_da._core.intervals import are_of_one_class
 from stiefel_da._explain.score import Score, score
 
 # An interval within this distance of zero shows that there is no difference worth having.
 _NEGLIGIBLE = 0.02
 _Z = 1.96  # for 95%
-#: So many labels, all of one class, say nothing of how the others fare.
-_OF_ONE_CLASS = 5
 
 
 class Verdict(str, Enum):
@@ -92,7 +91,7 @@ def compare(
     overall, balanced = _difference(gains, one_group), _difference(gains, truth)
     constant = _difference(is_right - (truth == np.bincount(truth).argmax()), one_group)
     verdict = _verdict(overall, balanced)
-    if not is_sample or (len(truth) >= _OF_ONE_CLASS and not np.ptp(truth)):
+    if not is_sample or are_of_one_class(truth):
         verdict = Verdict.NO_SAMPLE
     elif constant.estimate <= 0 and np.ptp(truth) and verdict is not Verdict.HURT:
         verdict = Verdict.CONSTANT

@@ -75,7 +75,7 @@ def check_format(output: Path) -> None:
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, outputs that would harm an input or a sheet, or would fail."""
+    """Refuse, before any work, outputs that would harm an input, or would fail."""
     inputs = [Path("/dev/stdin") if given == STANDARD_INPUT else given for given in inputs]
     for output in outputs:
         real = Path(os.path.realpath(output))
@@ -91,16 +91,19 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
                 )
             if is_same_file(real, given):
                 raise ValueError(f"{output} would overwrite an input. Choose another --out.")
-        if real.exists() and _is_sheet(real):
-            raise ValueError(f"{output} is a sheet for your labels. Choose another --out.")
         if not os.access(folder, os.W_OK):
             raise ValueError(f"{folder} is not writable. Choose another --out.")
 
 
-def _is_sheet(path: Path) -> bool:
-    with path.open("rb") as file:
-        names = re.findall(r"\w+", file.readline(100).decode("ascii", "ignore"))
-    return names == SHEET_HEADER or bool(SHEET_NAME.fullmatch(path.name))
+def check_no_sheet(output: Path) -> None:
+    """A sheet is known by its name, or by holding texts and labels with no predictions."""
+    if not output.is_file():
+        return
+    with output.open("rb") as file:
+        names = set(re.findall(r"\w+", file.readline(10_000).decode("ascii", "ignore")))
+    is_labelled = {"text", "label"} <= names and "prediction" not in names
+    if is_labelled or SHEET_NAME.fullmatch(output.resolve().name):
+        raise ValueError(f"{output} is a sheet for your labels. Choose another --out.")
 
 
 def is_same_file(first: Path, second: Path) -> bool:

@@ -20,8 +20,8 @@ from stiefel_da._files.unpacking import check_size
 
 # openpyxl lists merged cells only when it holds every cell as an object, at many times the cost.
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-# openpyxl has read an escaped "_" already, so any other such sequence is text, as in img_x1080_.
-_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")
+# openpyxl has read an escaped "_" already, so all but a line break may be text, as in img_x0010_.
+_LINE_BREAK = re.compile("_x(000[A-Da-d])_")
 _IS_FORMULA = re.compile(r"=.*(\w\(|\b[A-Z]{1,3}\$?\d+\b)").match
 
 
@@ -109,4 +109,4 @@ def _cell(cell: Any) -> str | None:
         return str(int(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
-    return _CONTROL.sub(lambda match: chr(int(match[1], 16)), str(value))
+    return _LINE_BREAK.sub(lambda match: chr(int(match[1], 16)), str(value))

@@ -102,6 +102,7 @@ class TextAdapter(BaseEstimator):
         *,
         source_names: Iterable[Any] | None = None,
         target_labels: Iterable[Any] | None = None,
+        random_sample: bool = True,
     ) -> "TextAdapter":
         """Adapt to the target.
 
@@ -114,6 +115,8 @@ class TextAdapter(BaseEstimator):
             target_labels: For each target text its class, or None where that is unknown. They
                 should be a random sample, such as `suggest` draws. `explain().comparison` then
                 holds the cross-validated score.
+            random_sample: False says that the labelled texts were chosen. They then teach the
+                words, but give neither the balance nor a score.
         """
         if self.method not in ("words", "projection"):
             raise ValueError(f"method must be 'words' or 'projection', not {self.method!r}.")
@@ -135,7 +138,8 @@ class TextAdapter(BaseEstimator):
         regression = partial(fit_on_own_terms, rows, vocabulary.idf, len(source), len(classes))
         with one_thread():
             unadapted = regression(labels[data.source])
-            learner = Learner(data, unadapted, regression, self._generator(), prior)
+            rng, is_sample = self._generator(), random_sample or not len(data.labelled)
+            learner = Learner(data, unadapted, regression, rng, prior, is_sample=is_sample)
             if self.method == "projection":
                 from stiefel_da._classifier.subspace_model import SubspaceLearner  # The solver.
 

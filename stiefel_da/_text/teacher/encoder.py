@@ -108,6 +108,15 @@ def _origin(model: Any) -> str:
     return card or Path(getattr(getattr(model, "tokenizer", None), "name_or_path", "")).name
 
 
+def _name_on_card(model: Any) -> str | None:
+    """A saved model keeps its card, whatever its folder is called."""
+    from huggingface_hub import ModelCard
+
+    with suppress(Exception):  # A card is optional, and may be any text.
+        return ModelCard.load(Path(model.tokenizer.name_or_path, "README.md")).data.model_name
+    return None
+
+
 def _prefix(model: Any, name: str) -> str:
     """What the model expects before a text that is to be classified."""
     prompts = {task.lower(): prompt for task, prompt in model.prompts.items()}
@@ -115,7 +124,7 @@ def _prefix(model: Any, name: str) -> str:
         if prompts.get(task):
             return prompts[task]
     # The e5 family asks for this in its documentation only, not in its configuration.
-    parts = re.split(r"[^a-z0-9]+", f"{name} {_origin(model)}".lower())
+    parts = re.split(r"[^a-z0-9]+", f"{name} {_origin(model)} {_name_on_card(model)}".lower())
     return "query: " if "e5" in parts and "instruct" not in parts else ""
 
 

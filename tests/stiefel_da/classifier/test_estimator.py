@@ -227,6 +227,14 @@ class TestTargetLabels:
         rest = task.target[100:], task.truth[100:]
         assert marked.score(*rest) > model.score(*rest) - 0.02
 
+    def test_one_class_that_sets_the_balance_gets_a_warning(self, task, model):
+        y, rows = task.y.copy(), np.flatnonzero(task.truth == 1)
+        doubtful = rows[np.argsort(model.decision_function(task.target)[rows])[:6]]
+        y[400 + doubtful] = 1
+        marked = task.fit(y=y, use_target_labels=True)
+        assert marked.balance_from_ == "labels"
+        assert "all of one class" in marked.guard_messages_[0]
+
     def test_random_labels_pass_for_random(self, task, model):
         rng, scores = np.random.default_rng(0), np.log(model.predict_proba(task.target))
         samples = (np.where(rng.random(800) < 0.1, task.truth, -1) for _ in range(200))

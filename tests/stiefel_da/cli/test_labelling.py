@@ -177,7 +177,8 @@ def test_a_sheet_as_people_save_it_finds_its_rows(write_csv, saved_as):
     else:
         with open(name := "to-label.csv", "w", newline="", encoding="cp1252") as file:
             csv.writer(file, delimiter=";").writerows([(*HEADER, "id"), *rows])
-    found = inputs("--labels", name, "--text-column", "Body", "--text-column", "text")
+    with pytest.warns(UserWarning, match="skips 1 row"):
+        found = inputs("--labels", name, "--text-column", "Body", "--text-column", "text")
     assert found.typed == ["negative", "positive", "positive", "negative", None, "negative"]
     assert found.learned == [*found.typed[:5], None]  # A copy of a text does not count twice.
 
@@ -193,12 +194,54 @@ def test_a_label_goes_to_no_text_but_its_own(write_csv):
 @pytest.mark.parametrize(
     ("cells", "meant"), [("01", "01"), ("11", "11"), ("012", "011"), ("12", "01"), ("22", "11")]
 )
+@pytest.mark.filterwarnings("ignore:.*which is no class")
 def test_a_typed_class_is_not_mapped_again(corpus, truth, write_csv, cells, meant):
     numbers = [1 + (label == "positive") for label in corpus.source_labels]
     write_csv("source.csv", HEADER, *zip(corpus.source, numbers, strict=True))
     write_csv("typed.csv", HEADER, *zip(truth, cells, strict=False))
     found = inputs("--map-label", "1=0", "2=1", "--labels", "typed.csv")
     assert "".join(filter(None, found.typed)) == meant
+
+
+def test_a_slip_that_renames_a_typed_class_is_named(corpus, truth, write_csv):
+    numbers = [1 + (label == "positive") for label in corpus.source_labels]
+    write_csv("source.csv", HEADER, *zip(corpus.source, numbers, strict=True))
+    write_csv("typed.csv", HEADER, *zip(truth, "11112", strict=False))
+    with pytest.warns(UserWarning, match="has '2', which is no class, so .* renames its '1' too"):
+        inputs("--map-label", "1=0", "2=1", "--labels", "typed.csv")
+
+
+def test_ids_sorted_apart_from_their_texts_are_passed_over(truth, write_csv):
+    texts = list(truth)[:20]
+    rows = zip(texts, map(truth.get, texts), sorted(map(text_id, texts)), strict=True)
+    write_csv("typed.csv", [*HEADER, "id"], *rows)
+    assert inputs("--labels", "typed.csv").typed[:20] == list(truth.values())[:20]
+
+
+def test_skipped_rows_give_neither_a_score_nor_the_balance(run, truth, write_csv):
+    """The rows are skipped by position, so nothing but the sheet itself can show it."""
+    rows = [[text, label, text_id(text)] for text, label in list(truth.items())[:100]]
+    for row in rows[:60:3] + rows[60:]:
+        row[1] = ""
+    done = run(*ADAPT, "--labels", write_csv("typed.csv", [*HEADER, "id"], *rows))
+    assert "skips 20 rows" in done.err
+    assert "% correct" not in done.out
+    assert TextAdapter.load("out/model.npz").explain().balance_from == "guess"
+
+    write_csv("rest.csv", HEADER, *((text, truth[text]) for text, _, _ in rows[:54:3]))
+    assert inputs("--labels", "typed.csv", "--labels", "rest.csv").is_sample
+    write_csv("own.csv", HEADER, *(row[:2] for row in rows))
+    assert inputs("--labels", "own.csv").is_sample
+
+
+@pytest.mark.parametrize("header", [HEADER, ("id", "text", "label", "notes")], ids=str)
+def test_predictions_replace_predictions_but_no_labels(run, adapter, write_csv, header):
+    adapter.save("model.npz")
+    before = Path(write_csv("mine.csv", header, ["good"] * len(header))).read_bytes()
+    assert run("predict", "model.npz", "target.csv", "--out", "mine.csv").status == 1
+    assert Path("mine.csv").read_bytes() == before
+    again = "predict", "model.npz", "mine.csv", "--out", "new.csv"
+    assert run(*again).status == run(*again).status == 0
 
 
 def test_labels_from_standard_input_beside_a_named_column(corpus, write_csv, monkeypatch):

@@ -257,7 +257,7 @@ def test_a_fasttext_label_keeps_its_comma(save):
 
 
 def test_a_workbook_from_xlsxwriter(tmp_path):
-    rows = [("=) love this pan", "a"), ("img_x1080_final.png", "b"), ("two\r\nlines", "0")]
+    rows = [("=) love this pan", "a"), ("img_x1080_x0010_.png", "b"), ("two\r\nlines", "0")]
     pd.DataFrame(rows, columns=["text", "label"]).to_excel(tmp_path / "a.xlsx", engine="xlsxwriter")
     assert read(tmp_path / "a.xlsx") == [*rows[:2], ("two\nlines", "0")]
 

@@ -196,7 +196,8 @@ def test_a_real_model_by_name_and_from_a_folder(library, tmp_path):
     expected = peer.encode([f"query: {text}" for text in texts])
     assert np.abs(expected - peer.encode(texts)).max() > 1e-3
     peer.save(str(folder := tmp_path / "e5-copy"), create_model_card=False)
-    for teacher in SMALL_MODEL, folder, peer, library.SentenceTransformer(str(folder)):
+    peer.save(str(renamed := tmp_path / "my-teacher"))
+    for teacher in SMALL_MODEL, folder, renamed, peer, library.SentenceTransformer(str(folder)):
         np.testing.assert_allclose(make_encoder(teacher)(texts), expected, atol=1e-5)
 
 
