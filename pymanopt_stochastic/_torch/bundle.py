@@ -38,8 +38,10 @@ class Bundle:
         #: Half-precision weights in float32, where small steps add up.
         self._copies = stacks[-1] if is_half else None
         self._marks = [state["axes"] for state in states]
-        #: The steps until one may be due a refresh, and the skips that have been told of.
-        self._wait, self._told = 0, self._state.skipped.flatten().tolist()
+        #: For each weight: the gradients until it may be due a refresh, and the skips told of.
+        self._waits, self._told = [0] * len(weights), self._state.skipped.flatten().tolist()
+        #: The least wait among those that have a gradient now.
+        self._wait = 0
 
     def serves(self, states: list[dict[str, Any]]) -> bool:
         """Whether these are still its weights' states, and not ones loaded or moved since."""
@@ -62,6 +64,8 @@ class Bundle:
         if self._copies is not None:  # Entries set from outside, as by a checkpoint, prevail.
             values = torch.where(self._copies.to(values.dtype) == values, self._copies, values)
         given = [weight.grad for weight in self._weights]
+        self._waits = [n - (g is not None) for n, g in zip(self._waits, given, strict=True)]
+        self._wait = min(n for n, g in zip(self._waits, given, strict=True) if g is not None)
         is_present = torch.ones_like(self._state.step, dtype=torch.bool)
         for index in (index for index, gradient in enumerate(given) if gradient is None):
             given[index], is_present[index] = torch.zeros_like(self._weights[index]), False
@@ -70,24 +74,23 @@ class Bundle:
             gradient = -gradient
         point, number = self._view.tall(values), self._state.level.new_full
         momentum, rate = number((), group["betas"][0]), number((), group["lr"])
-        retract, is_near = choose_retraction(point, float(group["lr"])), self._wait <= WINDOW
+        retract, is_near = choose_retraction(point, float(group["lr"])), self._wait < WINDOW
         return point, gradient, is_present, momentum, rate, retract, is_near
 
     @torch.compiler.disable
     def _refreshed(self, point: Tensor, turned: Tensor, ahead: Tensor, moves: Tensor) -> Tensor:
         """The one place that reads from the device. A skipped step can only delay a refresh."""
-        self._wait -= 1
         if self._wait > 0:
             return turned
         state, columns = self._state, point.shape[-1]
         steps, moved, skipped = torch.stack([state.step, moves, state.skipped]).flatten(1).tolist()
-        self._wait = min(next_refresh(count + 1, columns) - count for count in steps)
+        self._waits = [next_refresh(count + 1, columns) - count for count in steps]
         if more := [index for index, count in enumerate(skipped) if count > self._told[index]]:
             self._told = skipped
             check(self._weights[more[0]], self._view.constraint)
             warnings.warn(
-                f"A gradient is NaN or infinite, so a weight of shape {tuple(self._view.shape)} "
-                f"has skipped {skipped[more[0]]} step(s) so far. See optimizer.skipped_steps.",
+                f"A weight of shape {tuple(self._view.shape)} has skipped {skipped[more[0]]} "
+                "step(s) so far, as for a NaN or infinite gradient. See optimizer.skipped_steps.",
                 stacklevel=1,
             )
         due = [i for i, n in enumerate(steps) if moved[i] and n == next_refresh(n, columns)]
@@ -102,7 +105,8 @@ class Bundle:
         if self._copies is not None:
             self._copies.copy_(values)
         for weight, value in zip(self._weights, values, strict=True):
-            weight.copy_(own_part(value, weight))
+            if weight.grad is not None:  # Another loss may yet need this one as it is.
+                weight.copy_(own_part(value, weight))
 
 
 def _stacked(tensors: list[Any]) -> Tensor:

@@ -63,6 +63,7 @@ def _by_cholesky(point: Tensor, direction: Tensor, axes: Tensor) -> tuple[Tensor
 def _by_newton(point: Tensor, direction: Tensor, axes: Tensor) -> tuple[Tensor, Tensor]:
     """M becomes M(I - T), where T is upper triangular and T + Tᵀ = MᵀM - I."""
     moved = (direction @ axes.mH).add_(point).flatten(0, 1)
+    moved.mul_((moved * moved.conj()).real.sum(-2, keepdim=True).rsqrt_())  # Of any scale.
     upper = point.new_ones(axes.shape[-2:]).triu_()
     upper.diagonal().fill_(0.5)
     for _ in range(_NEWTON_ROUNDS):

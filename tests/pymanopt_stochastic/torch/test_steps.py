@@ -260,6 +260,32 @@ def test_a_usual_step_reads_nothing_back_and_makes_no_tensor_off_the_device():
     assert torch.float64 not in calls.dtypes
 
 
+def test_a_weight_without_a_gradient_is_not_touched_and_causes_no_reads():
+    busy, idle = orthonormal(8, 4), orthonormal(8, 4)
+    optimizer = AdaptiveSGD([busy, idle])
+    busy.grad = idle.grad = torch.randn(8, 4)
+    optimizer.step()
+    idle.grad, loss = None, idle.square().sum()
+    with Calls() as calls:
+        for _ in range(63):
+            optimizer.step()
+    assert calls.names.count("tolist") == 6  # At steps 2, 4, 8, 16, 32 and 64.
+    loss.backward()  # It fails if the weight was written to.
+
+
+@pytest.mark.parametrize("scale", [0.5, 1.3, 2])
+@pytest.mark.parametrize("size", [8, 16, 17])
+def test_a_weight_rescaled_in_mid_run_is_mended_by_the_next_step(size, scale):
+    weight = orthonormal(size, size)
+    optimizer = AdaptiveSGD([weight], 0.01)
+    feed(optimizer, torch.randn(5, size, size))
+    before = weight.detach().clone()
+    weight.data *= scale
+    feed(optimizer, torch.randn(1, size, size))
+    assert error(weight) < 1e-5
+    torch.testing.assert_close(weight.detach(), before, atol=0.05, rtol=0)
+
+
 def test_weights_of_one_shape_share_their_arithmetic():
     counts = []
     for count in 2, 20:
