@@ -19,6 +19,7 @@ from pymanopt_stochastic._exact.objective import Objective, OutOfTime
 from pymanopt_stochastic._exact.result import ADVICE, COUPLED, FLATS, describe_distance
 from pymanopt_stochastic._exact.verdict import Verdict
 from pymanopt_stochastic._manifolds.trees import Point
+from pymanopt_stochastic._problems.problem import compiling
 from pymanopt_stochastic._problems.whole import WholeProblem
 from pymanopt_stochastic._run.state import StopReason
 
@@ -67,7 +68,7 @@ def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) 
     if point is None:
         raise ValueError("point must be a point of the manifold, such as result.point, not None.")
     began, whole, rng = time.perf_counter(), WholeProblem(problem), np.random.default_rng(0)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), compiling(problem):
         objective = Objective(whole, whole.start(point, rng, name="point"), rng)
         objective.budget.deadline = began + max_time
         start, sampling_error = objective.start, math.inf if whole.source.can_halve else None

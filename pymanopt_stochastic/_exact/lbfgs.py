@@ -14,6 +14,7 @@ from pymanopt_stochastic._checks import check_callback, check_count, check_not_n
 from pymanopt_stochastic._exact.result import ExactResult
 from pymanopt_stochastic._exact.run import Limits, Run
 from pymanopt_stochastic._manifolds.trees import Point
+from pymanopt_stochastic._problems.problem import compiling
 from pymanopt_stochastic._problems.whole import WholeProblem
 from pymanopt_stochastic._run.loop import Callback
 from pymanopt_stochastic._run.reporting import logger, progress_bar
@@ -91,7 +92,7 @@ class LBFGS(Optimizer):
         )
         callbacks = [logger(log_keeper._add_log_entry)] if self._log_verbosity >= 1 else []
         callbacks += [self._callback] if self._callback else []
-        with ExitStack() as stack:
+        with compiling(problem), ExitStack() as stack:
             if self._verbosity >= 2:
                 bar = progress_bar(str(self), self._max_iterations, history, only_if_long=True)
                 callbacks.append(stack.enter_context(bar))

@@ -21,6 +21,7 @@ from pymanopt_stochastic._manifolds.trees import Point, describe, shapes
 from pymanopt_stochastic._optimizers.rule import FactorwiseRule, Rule
 from pymanopt_stochastic._problems.batches import Batch, Selection
 from pymanopt_stochastic._problems.oracle import Oracle
+from pymanopt_stochastic._problems.problem import compiling
 from pymanopt_stochastic._problems.sources import Cursor
 from pymanopt_stochastic._run.dense_step import DenseStepper
 from pymanopt_stochastic._run.loop import Callback, Loop
@@ -124,7 +125,10 @@ class StochasticOptimizer(Optimizer):
         # Overflow is reported as a stop reason, which says more than NumPy's warnings would.
         # The sparse step's matrices are too small for BLAS's threads, so it shares work out itself.
         threads = one_thread(blas()) if loop.stepper.in_place else nullcontext()
-        with np.errstate(over="ignore", invalid="ignore"), threads:
+        compiled = (
+            nullcontext() if self._callback else compiling(problem)
+        )  # It may change the cost.
+        with np.errstate(over="ignore", invalid="ignore"), threads, compiled:
             with ExitStack() as stack:
                 if self._verbosity >= 2:
                     bar = progress_bar(str(self), self._max_iterations, state.history)

@@ -1,9 +1,11 @@
 """What each backend needs: a point that mixes with the user's batch, or a compiled cost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from autograd.tracer import isbox
 from scipy import sparse
 
@@ -51,24 +53,49 @@ class MixedCost:
 
 
 class Compiled:
-    """A JAX function, traced once for each shape. One that cannot be traced runs as it is."""
+    """A JAX function that is compiled while a run lasts. One that cannot be traced runs as it is.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        import jax
+    A trace freezes whatever else the function reads, such as a penalty's weight. So each run traces
+    it again, and keeps the code of the run before only if the program is the same.
+    """
 
-        self._function, self._compiled = function, jax.jit(function)
+    def __init__(self, function: Callable[..., Any], is_running: bool = False) -> None:
+        self._function = function
+        #: By the arguments' shapes: what this run calls, and the last program's hash and code.
+        self._current: dict[Any, Any] | None = {} if is_running else None
+        self._earlier: dict[Any, tuple[int, Any]] = {}
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        is_nested, self._current = self._current is not None, {}
+        try:
+            yield
+        finally:
+            if not is_nested:
+                self._current = None
 
     def __call__(self, *arguments: Any) -> Any:
+        if (current := self._current) is None:
+            return self._function(*arguments)
+        kind = tuple((np.shape(part), getattr(part, "dtype", None)) for part in leaves(arguments))
+        if kind not in current:
+            current[kind] = self._traced(kind, arguments)
+        return current[kind](*arguments)
+
+    def _traced(self, kind: Any, arguments: tuple[Any, ...]) -> Any:
+        import jax
+
+        code = jax.jit(lambda *given: self._function(*given))  # JAX keeps a trace for each object.
         try:
-            return self._compiled(*arguments)
-        except Exception:  # It branches on a value, say. If it is at fault, it fails again below.
-            if self._compiled is self._function:
-                raise
-        self._compiled = self._function
-        return self._function(*arguments)
+            program = hash(code.lower(*arguments).as_text())
+        except Exception:  # It branches on a value, say. If it is at fault, it will fail again.
+            return self._function
+        if kind not in self._earlier or self._earlier[kind][0] != program:
+            self._earlier[kind] = program, code
+        return self._earlier[kind][1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._function,)
+        return Compiled, (self._function, self._current is not None)
 
 
 def _cast(point: list[Any], batch: Any) -> list[Any]:

@@ -34,13 +34,14 @@ class BatchCost:
         #: Gives the cost and the given gradient at once, where they have work in common.
         self.together: Callable[[Point, Batch], tuple[Any, Any]] | None = None
         arguments, self._value_and_grad = tuple(range(manifold.num_values)), None
+        self.compiled: list[Compiled] = []
         if backend is pymanopt.function.autograd:
             self._value_and_grad = autograd.value_and_grad(self.function, arguments)
         elif backend is pymanopt.function.jax:
             import jax
 
-            self.function = Compiled(cost)
-            self._value_and_grad = Compiled(jax.value_and_grad(cost, arguments))
+            self.compiled = [Compiled(cost), Compiled(jax.value_and_grad(cost, arguments))]
+            self.function, self._value_and_grad = self.compiled
 
     def cost(self, point: Point, batch: Batch) -> Any:
         if self.takes_arrays or self._value_and_grad:

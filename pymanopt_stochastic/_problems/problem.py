@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -58,7 +59,7 @@ class StochasticProblem(pymanopt.Problem):
             `"auto"` is 2,048, though `solve` takes more of a cost that it finds to be a plain mean.
         backend: The decorator from `pymanopt.function` for the library that `cost` is written
             in. The point is converted for it, and the batch is passed as it is. A JAX cost is
-            compiled, so it must depend on its arguments alone.
+            compiled for a run, so what else it reads must not change until that ends.
     """
 
     def __init__(
@@ -175,6 +176,17 @@ class StochasticProblem(pymanopt.Problem):
 def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> TangentVector:
     """Rounding off the tangent space would grow in Pymanopt's conjugate gradients."""
     return factor.project(point, vector)
+
+
+@contextmanager
+def compiling(problem: pymanopt.Problem) -> Iterator[None]:
+    """Within this, a JAX cost is compiled, and so is blind to any change but of its arguments."""
+    with ExitStack() as stack:
+        for function in (
+            problem._on_batch.compiled if isinstance(problem, StochasticProblem) else ()
+        ):
+            stack.enter_context(function.running())
+        yield
 
 
 def check_manifold(manifold: object) -> None:

@@ -9,11 +9,11 @@ import autograd.numpy as anp
 import numpy as np
 import pymanopt
 import pytest
-from pymanopt.manifolds import Grassmann
+from pymanopt.manifolds import Euclidean, Grassmann
 from scipy.linalg import subspace_angles
 from threadpoolctl import threadpool_limits
 
-from pymanopt_stochastic import AdaptiveSGD, StochasticProblem, solve
+from pymanopt_stochastic import AdaptiveSGD, StochasticGradientDescent, StochasticProblem, solve
 from pymanopt_stochastic._problems import means
 
 ROWS = np.random.default_rng(0).standard_normal((200_000, 20)) / np.sqrt(np.arange(1, 21))
@@ -74,8 +74,8 @@ def test_a_mapped_file_larger_than_the_memory_allowed(tmp_path):
 import re, resource, sys
 sys.modules.update(torch=None, jax=None)
 import numpy as np
-from pymanopt.manifolds import Grassmann
-from pymanopt_stochastic import ProjectionProblem, solve
+from pymanopt.manifolds import Euclidean, Grassmann
+from pymanopt_stochastic import StochasticGradientDescent, ProjectionProblem, solve
 
 np.linalg.eigh(np.ones((300, 300)) @ np.ones((300, 300)))  # BLAS takes its buffers.
 used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
@@ -106,3 +106,27 @@ def test_a_jax_cost_is_traced_once_for_each_shape_unless_it_cannot_be(branches):
     expected = optimizer.run(StochasticProblem(manifold, variance, ROWS[:500])).point
     np.testing.assert_allclose(optimizer.run(problem).point, expected, atol=1e-9)
     assert branches or len(calls) == 2  # The gradient on a batch, and the cost on all rows.
+
+
+@pytest.mark.parametrize("count", [(), (3,), (5000,)], ids=str)
+def test_a_jax_cost_follows_a_penalty_that_changes(count):
+    pytest.importorskip("jax")
+    rows, penalty = ROWS[:500, :3] + 1, np.zeros(count)
+
+    def cost(point, batch):
+        return ((batch - point) ** 2).sum() / len(batch) + (penalty * (point @ point)).mean()
+
+    def raise_penalty(progress):
+        nonlocal penalty
+        penalty = np.full(count, 3.0 * (progress.iteration > 2))
+
+    problem = StochasticProblem(Euclidean(3), cost, rows, backend=pymanopt.function.jax)
+    for weight in 0.0, 9.0:
+        penalty, expected = np.full(count, weight), rows.mean(axis=0) / (1 + weight)
+        np.testing.assert_allclose(problem.cost(np.ones(3)), cost(np.ones(3), rows))
+        np.testing.assert_allclose(solve(problem, seed=0, verbosity=0).point, expected, atol=1e-7)
+    optimizer = StochasticGradientDescent(
+        0.1, batch_size=500, max_iterations=20, callback=raise_penalty, verbosity=0
+    )
+    found = optimizer.run(problem, initial_point=np.zeros(3)).point
+    np.testing.assert_allclose(found, rows.mean(axis=0) / 4, atol=1e-7)
