@@ -126,6 +126,18 @@ def test_a_model_from_the_version_2_release_opens_whole(tmp_path):
     assert expected["flipped"][0] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_projection_from_the_version_3_release_opens_whole(tmp_path):
+    """Nor these. The model learned from target labels, so it holds plain regression too."""
+    expected = json.loads((FIXTURES / "model-v3.json").read_text(encoding="utf-8"))
+    model, texts = TextAdapter.load(FIXTURES / "model-v3.npz"), expected["texts"]
+    np.testing.assert_allclose(model.predict_proba(texts), expected["probabilities"])
+    found = model.explain()
+    assert (model.method, found.subspace.mmd_after) == ("projection", expected["mmd_after"])
+    assert str(found.comparison) == expected["comparison"]
+    assert model.compare(texts, model.predict(texts)).same_labels
+    write_report(found, tmp_path / "report.html")
+
+
 def test_a_newer_version_says_to_upgrade(saved):
     rewrite(saved, format_version=4, weights=None)
     with pytest.raises(ValueError, match="version 4.*Upgrade"):
