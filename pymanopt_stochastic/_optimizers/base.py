@@ -125,9 +125,8 @@ class StochasticOptimizer(Optimizer):
         # Overflow is reported as a stop reason, which says more than NumPy's warnings would.
         # The sparse step's matrices are too small for BLAS's threads, so it shares work out itself.
         threads = one_thread(blas()) if loop.stepper.in_place else nullcontext()
-        compiled = (
-            nullcontext() if self._callback else compiling(problem)
-        )  # It may change the cost.
+        # A callback may change the cost, which compiled code would not follow.
+        compiled = nullcontext() if self._callback else compiling(problem)
         with np.errstate(over="ignore", invalid="ignore"), threads, compiled:
             with ExitStack() as stack:
                 if self._verbosity >= 2:

@@ -181,10 +181,9 @@ def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> Tangen
 @contextmanager
 def compiling(problem: pymanopt.Problem) -> Iterator[None]:
     """Within this, a JAX cost is compiled, and so is blind to any change but of its arguments."""
+    functions = problem._on_batch.compiled if isinstance(problem, StochasticProblem) else []
     with ExitStack() as stack:
-        for function in (
-            problem._on_batch.compiled if isinstance(problem, StochasticProblem) else ()
-        ):
+        for function in functions:
             stack.enter_context(function.running())
         yield
 

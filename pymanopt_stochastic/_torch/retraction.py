@@ -34,6 +34,11 @@ def choose_retraction(point: Tensor, rate: float) -> Retraction:
     return _by_newton if is_quick else _by_cholesky
 
 
+def column_squares(matrices: Tensor) -> Tensor:
+    """Each column's squared length."""
+    return (matrices * matrices.conj()).real.sum(-2, keepdim=True)
+
+
 def _by_length(point: Tensor, direction: Tensor, axes: Tensor) -> tuple[Tensor, Tensor]:
     moved = point + direction * axes.conj()
     length = torch.linalg.vector_norm(moved, dim=-2, keepdim=True)
@@ -63,7 +68,7 @@ def _by_cholesky(point: Tensor, direction: Tensor, axes: Tensor) -> tuple[Tensor
 def _by_newton(point: Tensor, direction: Tensor, axes: Tensor) -> tuple[Tensor, Tensor]:
     """M becomes M(I - T), where T is upper triangular and T + Tᵀ = MᵀM - I."""
     moved = (direction @ axes.mH).add_(point).flatten(0, 1)
-    moved.mul_((moved * moved.conj()).real.sum(-2, keepdim=True).rsqrt_())  # Of any scale.
+    moved.mul_(column_squares(moved).rsqrt_())  # Of any scale.
     upper = point.new_ones(axes.shape[-2:]).triu_()
     upper.diagonal().fill_(0.5)
     for _ in range(_NEWTON_ROUNDS):

@@ -20,7 +20,7 @@ from pymanopt_stochastic._manifolds.moments import (
 )
 from pymanopt_stochastic._manifolds.momentum import LEAD, is_in_window
 from pymanopt_stochastic._problems.outliers import LEVEL_DECAY, OUTLIER
-from pymanopt_stochastic._torch.retraction import Retraction
+from pymanopt_stochastic._torch.retraction import Retraction, column_squares
 
 _EACH_WEIGHT = 1, 2, 3
 
@@ -89,8 +89,8 @@ def observe(
     before = (state.roots * state.ratios).clamp_(min=tiny)
     sizes = torch.where(is_later, before, 1)
     _over_pair_roots_(spin, sizes, times=sizes)
-    kept, added, of_spin = (1 - share).sqrt(), share.sqrt() * unit, _squares(spin)
-    of_all = _squares(parts) if is_tall else of_spin
+    kept, added, of_spin = (1 - share).sqrt(), share.sqrt() * unit, column_squares(spin)
+    of_all = column_squares(parts) if is_tall else of_spin
     roots = _floored(torch.hypot(kept * state.roots, added * of_all.sqrt()))
     ratios = torch.hypot(kept * before, added * of_spin.sqrt()) / roots
     if may_be_in_window:
@@ -172,11 +172,6 @@ def _finite(matrices: Tensor) -> Tensor:
 def _share(state: State, moves: Tensor) -> Tensor:
     """This step's weight in the running means."""
     return moves * state.step.clamp(min=1).to(state.roots.dtype) ** -FORGETTING
-
-
-def _squares(matrices: Tensor) -> Tensor:
-    """Each column's squared length."""
-    return (matrices * matrices.conj()).real.sum(-2, keepdim=True)
 
 
 def _floored(roots: Tensor) -> Tensor:

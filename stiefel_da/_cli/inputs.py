@@ -3,7 +3,7 @@
 import argparse
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from stiefel_da._cli.arguments import read_options
@@ -11,6 +11,7 @@ from stiefel_da._cli.classes import Renamer, target_prior
 from stiefel_da._cli.labels import (
     MAPPING_ADVICE,
     LabelledRow,
+    is_our_sheet,
     latest,
     read_labelled,
     row_ids,
@@ -51,13 +52,14 @@ class Inputs:
         options, self._renamer = read_options(given), Renamer(given.map_label)
         *names, self.target_name = _short_names([*given.sources, given.target])
         self.account: list[str] = []
-        self.ids: list[str] = []
 
         sources = [read_source(path, options) for path in given.sources]
         rows = [
             (row.text, row.label, name)
             for name, source in zip(names, sources, strict=True)
-            for row in self._usable("Source", name, source, self._renamer.labels(source))
+            for row in self._usable(
+                "Source", name, source, map(text_id, source.texts), self._renamer.labels(source)
+            )
         ]
         self.source_texts, labels, self.source_names = zip(*rows, strict=True)
         self._classes = class_names(labels)
@@ -92,17 +94,17 @@ class Inputs:
         self.target_prior = target_prior(given.target_prior, all_labels)
 
     def _usable(
-        self, role: str, name: str, documents: Documents, labels: list[str | None]
+        self,
+        role: str,
+        name: str,
+        documents: Documents,
+        ids: Iterable[str],
+        labels: list[str | None],
     ) -> list[LabelledRow]:
         """The rows that have a text and a label. The others are counted."""
         kept, marks, notes = [], [], []
         for key, text, label, cell, place in zip(
-            row_ids(documents, set(self.ids)),
-            documents.texts,
-            labels,
-            documents.label_cells,
-            documents.places,
-            strict=True,
+            ids, documents.texts, labels, documents.label_cells, documents.places, strict=True
         ):
             if key and label:
                 kept.append(LabelledRow(key, text, label, f"{documents.table.path}, {place}"))
@@ -129,8 +131,10 @@ class Inputs:
             sheet = read_labelled(path, read_options(given))
             classes = () if is_same_file(path, given.target) else self._classes
             name, labels = str(sheet.table.path), self._renamer.labels(sheet, classes)
-            skipped |= skipped_ids(sheet, labels, known)
-            if not (usable := self._usable("Labels", name, sheet, labels)):
+            ids = row_ids(sheet, known)
+            if is_our_sheet(sheet, known):
+                skipped |= skipped_ids(ids, labels)
+            if not (usable := self._usable("Labels", name, sheet, ids, labels)):
                 warnings.warn(f"{name} has no label yet. Was it saved after typing?", stacklevel=2)
             rows += usable
         self._classes = with_new_classes(self._classes, rows)

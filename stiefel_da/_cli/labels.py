@@ -59,14 +59,17 @@ def row_ids(documents: Documents, known: Collection[str]) -> list[str]:
     return [stated or key for stated, key in pairs]
 
 
-def skipped_ids(sheet: Documents, labels: list[str | None], known: Collection[str]) -> set[str]:
-    """In a sheet that `adapt` wrote, the rows that were left blank above a labelled one."""
-    if not (SHEET_NAME.fullmatch(sheet.table.path.name) or any(stated_ids(sheet, known))):
-        return set()
+def is_our_sheet(documents: Documents, known: Collection[str]) -> bool:
+    """Whether `adapt` wrote it, by its name or its ids."""
+    return bool(SHEET_NAME.fullmatch(documents.table.path.name)) or any(
+        stated_ids(documents, known)
+    )
+
+
+def skipped_ids(ids: list[str], labels: list[str | None]) -> set[str]:
+    """The rows that were left blank above a labelled one."""
     last = max((row for row, label in enumerate(labels) if label), default=0)
-    return {
-        key for key, y in zip(row_ids(sheet, known)[:last], labels, strict=False) if key and not y
-    }
+    return {key for key, label in zip(ids[:last], labels, strict=False) if key and not label}
 
 
 def read_labelled(path: Path, options: ReadOptions) -> Documents:

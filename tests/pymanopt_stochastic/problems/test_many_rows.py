@@ -74,8 +74,8 @@ def test_a_mapped_file_larger_than_the_memory_allowed(tmp_path):
 import re, resource, sys
 sys.modules.update(torch=None, jax=None)
 import numpy as np
-from pymanopt.manifolds import Euclidean, Grassmann
-from pymanopt_stochastic import StochasticGradientDescent, ProjectionProblem, solve
+from pymanopt.manifolds import Grassmann
+from pymanopt_stochastic import ProjectionProblem, solve
 
 np.linalg.eigh(np.ones((300, 300)) @ np.ones((300, 300)))  # BLAS takes its buffers.
 used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
