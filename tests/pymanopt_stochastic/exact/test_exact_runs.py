@@ -169,14 +169,13 @@ def test_bad_points_are_named(plain):
         diagnose(problem, np.ones(2))
 
 
-def test_a_cost_that_couples_rows_is_noticed_and_can_be_taken_whole():
+def test_a_cost_that_couples_rows_changes_with_the_pieces_that_were_asked_for():
     rows = np.sort(ROWS, axis=0)
 
     def cost(x, batch):
         return anp.sum((x - anp.max(batch, axis=0)) ** 2)
 
-    with pytest.warns(UserWarning, match="couples rows.*piece_size=None"):
-        cut = solve(StochasticProblem(Euclidean(3), cost, rows), seed=0, verbosity=0)
+    cut = solve(StochasticProblem(Euclidean(3), cost, rows, piece_size=2048), seed=0, verbosity=0)
     problem = StochasticProblem(Euclidean(3), cost, rows, piece_size=None)
     assert problem.cost(rows[-1]) == 0
     assert solve(problem, seed=0, verbosity=0).point == pytest.approx(rows[-1])

@@ -1,9 +1,7 @@
-"""Passes over many rows: how few, in threads, and from a file."""
+"""Passes over many rows: how few, and from a file."""
 
 import subprocess
 import sys
-import threading
-import time
 
 import autograd.numpy as anp
 import numpy as np
@@ -11,10 +9,8 @@ import pymanopt
 import pytest
 from pymanopt.manifolds import Euclidean, Grassmann
 from scipy.linalg import subspace_angles
-from threadpoolctl import threadpool_limits
 
 from pymanopt_stochastic import AdaptiveSGD, StochasticGradientDescent, StochasticProblem, solve
-from pymanopt_stochastic._problems import means
 
 ROWS = np.random.default_rng(0).standard_normal((200_000, 20)) / np.sqrt(np.arange(1, 21))
 AXES = np.linalg.eigh(ROWS.T @ ROWS)[1][:, -3:]
@@ -34,35 +30,6 @@ def test_pca_of_many_rows_takes_few_passes():
     result = solve(StochasticProblem(Grassmann(20, 3), counted, ROWS), tolerance=1e-6, seed=0)
     assert subspace_angles(result.point, AXES).max() < 1e-6
     assert sum(read) < 15 * len(ROWS)
-
-
-def test_threads_share_a_pass_and_change_no_bit(monkeypatch):
-    monkeypatch.setattr(means, "_WORTH_THREADS", 0)
-    workers, points = set(), []
-
-    def cost(point, batch):
-        workers.add(threading.get_ident())
-        time.sleep(1e-4)
-        return variance(point, batch)
-
-    for count in 1, 2:
-        with threadpool_limits(count):
-            points.append(solve(StochasticProblem(Grassmann(20, 3), cost, ROWS), seed=0).point)
-        assert (len(workers) > 1) == (count > 1)
-    np.testing.assert_array_equal(*points)
-
-
-def test_an_error_in_another_thread_reaches_the_caller(monkeypatch):
-    monkeypatch.setattr(means, "_WORTH_THREADS", 0)
-
-    def cost(point, batch):
-        if threading.current_thread() is not threading.main_thread():
-            raise KeyError("mine")
-        time.sleep(1e-3)
-        return variance(point, batch)
-
-    with threadpool_limits(2), pytest.raises(KeyError, match="mine"):
-        solve(StochasticProblem(Grassmann(20, 3), cost, ROWS), seed=0)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits the heap as Linux does.")
