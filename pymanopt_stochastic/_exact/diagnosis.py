@@ -16,7 +16,7 @@ import pymanopt
 from pymanopt_stochastic._checks import check_not_negative
 from pymanopt_stochastic._exact.descent import Descent
 from pymanopt_stochastic._exact.objective import Objective, OutOfTime
-from pymanopt_stochastic._exact.result import ADVICE, COUPLED, FLATS, describe_distance
+from pymanopt_stochastic._exact.result import ADVICE, FLATS, describe_distance
 from pymanopt_stochastic._exact.verdict import Verdict
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._problems.problem import compiling
@@ -76,6 +76,7 @@ def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) 
         with suppress(OutOfTime):
             descent, verdict = _descend(objective)
             if math.isfinite(verdict.distance):
+                whole.confirm(objective.space.point(descent.path.here.states))
                 distance, gap = _way_and_gap(descent, verdict)
                 if sampling_error:
                     sampling_error = _sampling_error(descent)
@@ -117,11 +118,14 @@ def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
     return distance, max(float(gap), 0.0)
 
 
-def _sampling_error(descent: Descent) -> float:
+def _sampling_error(descent: Descent) -> float | None:
     """Half the difference of two halves' gradients varies as the whole gradient does."""
     objective, here = descent.objective, descent.path.here
-    halves = objective.oracle.source.halves(objective.rng)
-    first, second = (objective.on(half).gradient(here.states) for half in halves)
+    try:
+        halves = objective.oracle.halves(objective.space.point(here.states), objective.rng)
+        first, second = (objective.on(half).gradient(here.states) for half in halves)
+    except FloatingPointError:  # The cost has a value only on all the rows.
+        return None
     solver = descent.judge.solver(here, descent.inverse_hessian.for_verdict(here))
     for step, _, correction, _ in solver.solve((first - second) / 2, _ROUGH_PRODUCTS):
         length = descent.space.distance(here.states, step)
@@ -145,4 +149,4 @@ def _in_words(
     if error is not None and math.isfinite(error):
         gain = "would gain little" if distance < error else "are worth taking"
         words += f" Other rows would move that minimum by about {error:.0e}, so more steps {gain}."
-    return words + f" {FLATS}" * verdict.has_flats + f" {COUPLED}" * whole.couples_rows
+    return words + f" {FLATS}" * verdict.has_flats

@@ -45,7 +45,7 @@ class Objective:
         self.space = Space(oracle.geometry, start)
         self.budget, self.unit = Budget(), 1.0
         #: The batches that the cost is the mean of, or None for the problem's own functions.
-        self.batches: Pieces = oracle.source.monitored if oracle.is_mean else None
+        self.batches: Pieces = oracle.few_rows(start)
         states = self.space.enter(start)
         self.space.note_sizes(states)
         #: The rounding error of the point or of the cost, whichever is coarser.
@@ -55,9 +55,9 @@ class Objective:
         )
         self._full_charts = self.space.charts
         nearby = self.space.point(self._learn_from_a_random_point(states))
-        self.batches = oracle.choose_pieces(nearby, self.precision)
+        self.batches = oracle.all_rows(nearby)
         #: The cost on a few of the rows, where they are far cheaper than all.
-        self.sample = self.on(rows) if (rows := oracle.sample(rng)) else None
+        self.sample = self.on(rows) if (rows := oracle.sample(start, rng)) else None
         try:
             self.start = self.at(states)
         except FloatingPointError:

@@ -10,10 +10,6 @@ from pymanopt_stochastic._problems.whole import WholeProblem
 from pymanopt_stochastic._run.state import History, StopReason
 
 FLATS = "The cost is flat there in some directions, by a symmetry or on a plateau."
-COUPLED = (
-    "The cost couples rows, so the answer depends on how they were cut into pieces: give the "
-    "problem piece_size=None to take them whole."
-)
 ADVICE = {
     StopReason.WRONG_GRADIENT: "Check the gradient's terms, sign and factors, or leave it out and "
     "let a backend differentiate the cost.",
@@ -56,7 +52,7 @@ def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: st
         sentences = [f"Not converged after {effort}: {verdict.reason.value}."]
         sentences += [f"A minimum is about {distance} away."] if verdict.distance < math.inf else []
         sentences += [ADVICE.get(verdict.reason, "The result is the best point so far.")]
-    return " ".join([*sentences, COUPLED] if whole.couples_rows else sentences)
+    return " ".join(sentences)
 
 
 def describe_distance(distance: float, is_bounded: bool) -> str:

@@ -114,6 +114,8 @@ class Run:
         path.check(now=True)
         self._record(descent)
         end = path.here if verdict.distance < float("inf") else path.best
+        if verdict.distance < float("inf"):
+            self.whole.confirm(objective.space.point(end.states))
         seconds = self.seconds
         effort = f"{self.count} iterations, {seconds:.2f} seconds"
         return ExactResult(

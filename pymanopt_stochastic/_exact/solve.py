@@ -8,7 +8,7 @@ from typing import Any
 import pymanopt
 
 from pymanopt_stochastic._exact.lbfgs import LBFGS
-from pymanopt_stochastic._exact.result import COUPLED, ExactResult
+from pymanopt_stochastic._exact.result import ExactResult
 from pymanopt_stochastic._exact.run import Run
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
@@ -52,7 +52,7 @@ def solve(
         ValueError: If the data is a stream or a sampler, which has no exact answer.
 
     Warns:
-        UserWarning: If the result has not converged, or depends on the problem's `piece_size`.
+        UserWarning: If the result has not converged.
 
     Examples:
         >>> import numpy as np
@@ -66,7 +66,7 @@ def solve(
         tolerance=tolerance, max_time=max_time, seed=seed, callback=callback, verbosity=verbosity
     )
     result = solver.run(problem, initial_point=initial_point)
-    if not result.converged or COUPLED in result.stopping_criterion:
+    if not result.converged:
         warnings.warn(result.stopping_criterion, stacklevel=2)
     return result
 

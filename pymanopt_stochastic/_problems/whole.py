@@ -8,7 +8,7 @@ import pymanopt
 
 from pymanopt_stochastic._manifolds.starts import starting_point
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, as_array, tree_map
-from pymanopt_stochastic._problems.batches import Batch, Selection, count_bytes, count_rows
+from pymanopt_stochastic._problems.batches import Batch, count_bytes
 from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.oracle import Oracle, is_given
 from pymanopt_stochastic._problems.problem import StochasticProblem, as_number
@@ -36,8 +36,6 @@ class WholeProblem(Oracle):
                 "known only from a sample. Give all the rows as an array, a sparse matrix or a "
                 "tuple of those, or run AdaptiveSGD."
             )
-        #: Whether the cost was seen to change with the way that its rows are cut into pieces.
-        self.couples_rows = False
 
     def start(self, given: Point, rng: np.random.Generator, *, name: str) -> Point:
         """In double precision, unless the user's own function might refuse that."""
@@ -46,29 +44,18 @@ class WholeProblem(Oracle):
             return point
         return tree_map(lambda part: part.astype(np.promote_types(part.dtype, float)), point)
 
-    def choose_pieces(self, point: Point, precision: float) -> Pieces:
-        """Where the cost is a plain mean, any pieces will do, and slices need no copy."""
-        source = self.source
-        if not self.is_mean:
-            return None
-        if source.evaluation is source.monitored or not isinstance(source, Rows):
-            return source.evaluation
-        piece = source.monitored[0]
-        if not (half := min(count_rows(piece) // 2, 64)):
-            return source.held()
-        both, first, second = (
-            self.cost(point, Selection(piece, np.arange(*ends)).take())
-            for ends in ((0, 2 * half), (0, half), (half, 2 * half))
-        )
-        rounding = 1e3 * precision * (abs(first) + abs(second))
-        if abs(first + second - 2 * both) <= rounding:
-            slices = source.slices()  # PyTorch and JAX have threads of their own.
-            is_foreign = isinstance(slices, list) and not self.problem._on_batch.takes_arrays
-            return list(slices) if is_foreign else slices
-        self.couples_rows = abs(first + second - both) > rounding  # A sum is harmless.
-        return source.held()
+    def few_rows(self, point: Point) -> Pieces:
+        """Enough rows to tell the cost's scale and type."""
+        return self.source.monitored if self.is_mean else None
 
-    def sample(self, rng: np.random.Generator) -> Pieces:
+    def all_rows(self, point: Point) -> Pieces:
+        """What the problem's cost is evaluated on."""
+        return self.source.evaluation if self.is_mean else None
+
+    def confirm(self, point: Point) -> None:
+        """Raise a ValueError if pieces stood in for one call, and differ from it at an answer."""
+
+    def sample(self, point: Point, rng: np.random.Generator) -> Pieces:
         """A few of the rows, or None unless they are far fewer than all."""
         source = self.source
         rows = source.rows_to_batch
@@ -76,6 +63,10 @@ class WholeProblem(Oracle):
             return None
         count = max(min(rows // 8, _MOST_ROWS), _FEWEST_ROWS, min(rows // 30, source.most_sampled))
         return source.sample(rng, count) if self.batches_in_a_pass(count) >= _CHEAPER else None
+
+    def halves(self, point: Point, rng: np.random.Generator) -> list[Iterable[Batch]]:
+        """Two random halves of the rows. A FloatingPointError if the cost needs them all."""
+        return self.source.halves(rng)
 
     def batches_in_a_pass(self, rows: int, *, touches_point: bool = True) -> float:
         """How many gradients on so many rows take as long as one on all, going by their bytes.
