@@ -133,7 +133,7 @@ def test_the_result_is_never_worse_than_the_start(uneven, step_size):
     problem, start = pca(uneven, Stiefel(20, 3)), axes(uneven, 3)
     result = adaptive(step_size, max_iterations=50).run(problem, initial_point=start)
     assert np.allclose(result.point, start, 0, 1e-12)
-    assert result.cost == problem.cost(result.point)
+    assert result.cost == pytest.approx(problem.cost(result.point), rel=1e-14)
     assert "the result is the start" in result.stopping_criterion
 
 

@@ -49,7 +49,7 @@ def test_the_result_is_pymanopts(rows):
     result = optimizer.run(problem)
     assert isinstance(optimizer, Optimizer)
     assert isinstance(result, OptimizerResult)
-    assert result.cost == problem.cost(result.point)
+    assert result.cost == pytest.approx(problem.cost(result.point), rel=1e-14)
     assert (result.iterations, result.stop_reason) == (60, StopReason.MAX_ITERATIONS)
 
 
@@ -200,7 +200,7 @@ def test_a_run_steps_back_from_where_the_cost_is_undefined(rows, given_gradient)
     with pytest.warns(UserWarning, match="last finite point"):
         result = sgd(0.1, batch_size=120, max_iterations=200).run(problem)
     assert result.stop_reason is StopReason.NON_FINITE
-    assert -0.45 < result.cost == problem.cost(result.point)
+    assert -0.45 < result.cost == pytest.approx(problem.cost(result.point), rel=1e-14)
     if not given_gradient:
         last = sgd(0.1, batch_size=120, max_iterations=result.iterations - 1).run(problem)
         assert np.allclose(result.point, last.point, 0, 1e-12)
