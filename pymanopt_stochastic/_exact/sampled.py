@@ -7,7 +7,7 @@ small for the point, or miss most of it, as some edges of a graph do. So it must
 from pymanopt_stochastic._exact.conjugate import ConjugateGradients
 from pymanopt_stochastic._exact.objective import Objective, Operator
 from pymanopt_stochastic._exact.space import States, Vector
-from pymanopt_stochastic._problems.batches import count_rows
+from pymanopt_stochastic._problems.whole import RowSample
 
 #: Each solve cuts the residual to this share, or takes this many products.
 _ACCURACY, _MOST_PRODUCTS = 0.15, 30
@@ -18,7 +18,8 @@ _EARNED = 0.7
 
 
 def is_ample(sample: Objective) -> bool:
-    return sum(map(count_rows, sample.batches or [])) >= _AMPLE * sample.space.size
+    rows = sample.batches.rows if isinstance(sample.batches, RowSample) else 0
+    return rows >= _AMPLE * sample.space.size
 
 
 class SampledNewton:

@@ -12,9 +12,10 @@ from pymanopt_stochastic._exact.result import ExactResult
 from pymanopt_stochastic._exact.run import Run
 from pymanopt_stochastic._manifolds.trees import Point
 from pymanopt_stochastic._optimizers.adaptive import AdaptiveSGD
+from pymanopt_stochastic._problems.additive import on_trial
 from pymanopt_stochastic._run.loop import Callback, any_stops
 from pymanopt_stochastic._run.monitor import Monitor
-from pymanopt_stochastic._run.state import StopReason
+from pymanopt_stochastic._run.state import Progress, StochasticResult, StopReason
 
 #: The start reads the data about this often, in at most this many steps, on batches within these
 #: sizes. It only has to find the right valley: beyond that, exact steps gain more.
@@ -49,7 +50,8 @@ def solve(
         verbosity: 1 prints the verdict, and 2 adds a progress bar to a long run.
 
     Raises:
-        ValueError: If the data is a stream or a sampler, which has no exact answer.
+        ValueError: If the data is a stream or a sampler, which has no exact answer. Or if one call
+            on all the rows is impossible, and the cost is not a mean over them.
 
     Warns:
         UserWarning: If the result has not converged.
@@ -76,28 +78,60 @@ class _Solver(LBFGS):
         return "solve"
 
     def _head_start(self, run: Run, start: Point) -> tuple[Point, StopReason | None]:
-        rows = run.whole.source.rows_to_batch
+        """The steps on batches may only save time, so they give way wherever they fail."""
+        whole, rows = run.whole, run.whole.source.rows_to_batch
         batch_size = min(max(rows // _MOST_STEPS, _BATCH_SIZES[0]), _BATCH_SIZES[1])
         if rows <= batch_size:
             return start, None
+        try:
+            all_rows = whole.all_rows(start)  # If the cost is refused, that comes first.
+            result = self._on_batches(run, start, batch_size)
+            if result is None:
+                return start, None
+            if result.stop_reason in (StopReason.INTERRUPTED, StopReason.CALLBACK):
+                return result.point, result.stop_reason
+            # The batches may have had another cost, such as a smaller sum beside the same penalty.
+            is_alike = whole.looks_like_a_mean(result.point)
+            with on_trial():
+                before = math.inf if is_alike else whole.mean_cost(start, all_rows)
+                after = whole.mean_cost(result.point, all_rows)
+            return result.point if -math.inf < after < before else start, None
+        except KeyboardInterrupt:
+            return start, StopReason.INTERRUPTED
+
+    def _on_batches(self, run: Run, start: Point, batch_size: int) -> StochasticResult | None:
+        """None if the cost has no value on a batch."""
+        is_in_callback = False
+
+        def callback(progress: Progress) -> bool:
+            nonlocal is_in_callback
+            is_in_callback = True
+            stops = any_stops(run.callbacks, progress)
+            is_in_callback, run.count = False, progress.iteration
+            return stops
+
+        if run.whole.is_mean and not run.whole.takes_batches(start):
+            return None
         batches = run.whole.batches_in_a_pass(batch_size, touches_point=not run.whole.sparse_loss)
         optimizer = _QuietStart(
             batch_size=batch_size,
             seed=run.rng,
-            callback=lambda progress: any_stops(run.callbacks, progress),
+            callback=callback,
             max_iterations=min(math.ceil(_PASSES * batches), _MOST_STEPS),
             max_time=max(run.limits.max_time - run.seconds, 0),
             verbosity=0,
         )
         try:
-            result = optimizer.run(run.whole.problem, initial_point=start)
-        except KeyboardInterrupt:  # Before its first step.
-            return start, StopReason.INTERRUPTED
+            with on_trial():
+                result = optimizer.run(run.whole.problem, initial_point=start)
+        except Exception:  # A fault of the cost's own will show again on all the rows.
+            if is_in_callback:
+                raise
+            return None
         history, run.count = result.history, result.iterations
         for entry in zip(history.iterations[:-1], history.costs, history.times, strict=False):
             run.history._add(*entry)
-        is_stopped = result.stop_reason in (StopReason.INTERRUPTED, StopReason.CALLBACK)
-        return result.point, result.stop_reason if is_stopped else None
+        return result
 
 
 class _QuietStart(AdaptiveSGD):

@@ -19,6 +19,7 @@ from pymanopt_stochastic._manifolds.retractions import RETRACTIONS
 from pymanopt_stochastic._manifolds.starts import starting_point
 from pymanopt_stochastic._manifolds.trees import Point, describe, shapes
 from pymanopt_stochastic._optimizers.rule import FactorwiseRule, Rule
+from pymanopt_stochastic._problems.batched import BatchedProblem
 from pymanopt_stochastic._problems.batches import Batch, Selection
 from pymanopt_stochastic._problems.oracle import Oracle
 from pymanopt_stochastic._problems.problem import compiling
@@ -103,7 +104,8 @@ class StochasticOptimizer(Optimizer):
                 steps. It is left unchanged.
         """
         began = time.perf_counter()
-        oracle, geometry = Oracle(problem), Geometry(problem.manifold, self._retraction)
+        oracle = BatchedProblem(problem, self._batch_size)
+        geometry = Geometry(problem.manifold, self._retraction)
         if state is None:
             rng = np.random.default_rng(self._seed)
             start = starting_point(geometry, initial_point, rng, is_single=oracle.is_single)
@@ -144,7 +146,7 @@ class StochasticOptimizer(Optimizer):
         warnings.warn(warning, stacklevel=4)
 
     def _loop(
-        self, oracle: Oracle, geometry: Geometry, state: State, start: Any, is_warm: bool
+        self, oracle: BatchedProblem, geometry: Geometry, state: State, start: Any, is_warm: bool
     ) -> Loop:
         oracle.source.open(state.cursor)
         stepper, probes = self._stepper(oracle, geometry)

@@ -1,5 +1,6 @@
 """What each backend needs: a point that mixes with the user's batch, or a compiled cost."""
 
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,47 +56,47 @@ class MixedCost:
 class Compiled:
     """A JAX function that is compiled while a run lasts. One that cannot be traced runs as it is.
 
-    A trace freezes whatever else the function reads, such as a penalty's weight. So each run traces
-    it again, and keeps the code of the run before only if the program is the same.
+    A trace freezes whatever else the function reads, such as a penalty's weight. So no code is kept
+    from one run to the next.
     """
 
-    def __init__(self, function: Callable[..., Any], is_running: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], run: uuid.UUID | None = None) -> None:
         self._function = function
-        #: By the arguments' shapes: what this run calls, and the last program's hash and code.
-        self._current: dict[Any, Any] | None = {} if is_running else None
-        self._earlier: dict[Any, tuple[int, Any]] = {}
+        #: Tells one run's pickle from the next's, for a worker that keeps what it has unpickled.
+        self._run = run
+        #: What this run calls, by the arguments' shapes.
+        self._codes: dict[Any, Any] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        is_nested, self._current = self._current is not None, {}
+        outer = self._run
+        self._run, self._codes = uuid.uuid4(), {}
         try:
             yield
         finally:
-            if not is_nested:
-                self._current = None
+            self._run, self._codes = outer and uuid.uuid4(), {}
 
     def __call__(self, *arguments: Any) -> Any:
-        if (current := self._current) is None:
+        if self._run is None:
             return self._function(*arguments)
+        codes = self._codes
         kind = tuple((np.shape(part), getattr(part, "dtype", None)) for part in leaves(arguments))
-        if kind not in current:
-            current[kind] = self._traced(kind, arguments)
-        return current[kind](*arguments)
+        if kind not in codes:
+            codes[kind] = self._traced(arguments)
+        return codes[kind](*arguments)
 
-    def _traced(self, kind: Any, arguments: tuple[Any, ...]) -> Any:
+    def _traced(self, arguments: tuple[Any, ...]) -> Any:
         import jax
 
         code = jax.jit(lambda *given: self._function(*given))  # JAX keeps a trace for each object.
         try:
-            program = hash(code.lower(*arguments).as_text())
+            code.lower(*arguments)
         except Exception:  # It branches on a value, say. If it is at fault, it will fail again.
             return self._function
-        if kind not in self._earlier or self._earlier[kind][0] != program:
-            self._earlier[kind] = program, code
-        return self._earlier[kind][1]
+        return code
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._function, self._current is not None)
+        return Compiled, (self._function, self._run)
 
 
 def _cast(point: list[Any], batch: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from pymanopt.manifolds.manifold import Manifold
 
 from pymanopt_stochastic._manifolds.trees import Point, as_array, leaves
 from pymanopt_stochastic._problems.backends import Compiled, MixedCost
-from pymanopt_stochastic._problems.batches import Batch
+from pymanopt_stochastic._problems.batches import Batch, copied
 
 
 class BatchCost:
@@ -25,6 +25,7 @@ class BatchCost:
         backend: Callable[..., Any],
     ) -> None:
         self.manifold, self.derivatives, self.backend = manifold, derivatives, backend
+        self.given_cost = cost
         self.function: Callable[..., Any] = MixedCost(cost)
         self.given_gradient = derivatives.get(
             "euclidean_gradient", derivatives.get("riemannian_gradient")
@@ -50,7 +51,7 @@ class BatchCost:
 
     def gradient(self, point: Point, batch: Batch) -> Any:
         if self.given_gradient:
-            return self._grouped(self.given_gradient(*leaves(point), batch))
+            return copied(self._grouped(self.given_gradient(*leaves(point), batch)))
         return self.cost_and_gradient(point, batch)[1]
 
     def cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
@@ -75,19 +76,28 @@ class BatchCost:
             raise FloatingPointError("The cost is NaN or infinite.")
         return cost, gradient
 
+    def evaluate(self, point: Point, batch: Batch) -> Any:
+        """The cost, with its gradient if it has one."""
+        if self.backend is pymanopt.function.numpy and not self.given_gradient:
+            return self.cost(point, batch)
+        return self.cost_and_gradient(point, batch)
+
     def derivative(self, name: str, *arguments: Any) -> Any:
         """One of a Pymanopt problem's, by its name there. The batch comes last."""
-        return getattr(self._on(arguments[-1], self.function), name)(*arguments[:-1])
+        return copied(getattr(self._on(arguments[-1], self.function), name)(*arguments[:-1]))
 
-    def decorated(self, cost: Callable[..., Any], bind: Callable[..., Any]) -> dict[str, Any]:
-        """The arguments of a Pymanopt problem. `bind` takes the batch out of a function's."""
+    def on_one_batch(self, batch: Batch, cost: Callable[..., Any]) -> dict[str, Any]:
+        """The arguments of a Pymanopt problem."""
+
+        def bound(function: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda *point: function(*point, batch)
+
         on_arrays = pymanopt.function.numpy(self.manifold)
-        derivatives = {name: on_arrays(bind(given)) for name, given in self.derivatives.items()}
-        return {"cost": self.backend(self.manifold)(bind(cost)), **derivatives}
+        derivatives = {name: on_arrays(bound(given)) for name, given in self.derivatives.items()}
+        return {"cost": self.backend(self.manifold)(bound(cost)), **derivatives}
 
     def _on(self, batch: Batch, cost: Callable[..., Any]) -> pymanopt.Problem:
-        functions = self.decorated(cost, lambda function: lambda *point: function(*point, batch))
-        return pymanopt.Problem(self.manifold, **functions)
+        return pymanopt.Problem(self.manifold, **self.on_one_batch(batch, cost))
 
     def _grouped(self, arrays: Any) -> Any:
         """A gradient with an entry for each factor, from one with an entry for each array."""

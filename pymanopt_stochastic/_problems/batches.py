@@ -45,6 +45,20 @@ def check_row_counts(parts: Any) -> None:
         raise ValueError("data is empty: it has no rows.")
 
 
+def copied(value: Any) -> Any:
+    """What a user's function returned, to keep: its next call may refill the same arrays."""
+    return tree_map(lambda part: part.copy("K") if isinstance(part, np.ndarray) else part, value)
+
+
+def check_unmasked(batch: Batch) -> None:
+    if any(map(np.ma.is_masked, leaves(batch))):
+        raise ValueError(
+            "data is a masked array with hidden entries, and the backends would use them all the "
+            "same. Drop those rows, or give (data.filled(0), ~data.mask) and weight the cost by "
+            "the second part."
+        )
+
+
 def detached(batch: Batch) -> Batch:
     """The batch without any PyTorch graph: the cost is differentiated by the point alone."""
     if not any(is_tensor(part) and part.requires_grad for part in leaves(batch)):
@@ -60,7 +74,10 @@ def count_rows(batch: Batch) -> int:
 
 def count_bytes(data: Any) -> int:
     """Roughly: a sparse matrix's indices count as much as its values."""
-    return sum(2 * p.data.nbytes if sparse.issparse(p) else p.nbytes for p in leaves(data))
+    return sum(
+        getattr(part, "nbytes", None) or _values(part).nbytes * (1 + sparse.issparse(part))
+        for part in leaves(data)
+    )
 
 
 def is_finite(tree: Any) -> bool:
@@ -68,16 +85,22 @@ def is_finite(tree: Any) -> bool:
 
 
 def fingerprint(batch: Batch) -> int:
-    parts = map(_values, leaves(batch))
-    # The bytes of an array of objects are their addresses.
-    return zlib.crc32(
-        b"".join(repr(v.tolist()).encode() if v.dtype == object else v.tobytes() for v in parts)
-    )
+    checksum = 0
+    for values in map(_values, leaves(batch)):
+        # The bytes of an array of objects are their addresses.
+        is_objects = values.dtype == object
+        content = repr(values.tolist()).encode() if is_objects else values.tobytes()
+        checksum = zlib.crc32(content, checksum)
+    return checksum
 
 
 def indexable(part: Any) -> Any:
     if sparse.issparse(part):
         return part.tocsr()
+    if hasattr(part, "to_scipy_sparse"):  # An array of the `sparse` package.
+        return part.todense() if part.ndim < 2 else sparse.csr_array(part.to_scipy_sparse())
+    if isinstance(part, np.ndarray):
+        check_unmasked(part)
     # PyTorch's and JAX's arrays stay what they are, for costs written in those libraries.
     is_foreign = hasattr(part, "__dlpack__") and not isinstance(part, np.ndarray)
     return detached(part) if is_foreign else as_array(part)

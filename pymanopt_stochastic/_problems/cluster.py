@@ -3,8 +3,8 @@
 Scheduling is Dask's, and so is recovery: it makes a lost block again from the array's graph.
 """
 
-import math
 import pickle
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,22 +12,20 @@ from typing import Any
 
 import cloudpickle
 import dask
-import dask.array
 import numpy as np
-from scipy import sparse
 
 from pymanopt_stochastic._manifolds.trees import tree_map
 from pymanopt_stochastic._problems.batches import (
     NOT_FINITE,
     Batch,
     Selection,
-    check_row_counts,
     count_bytes,
     count_rows,
     fingerprint,
     indexable,
     is_finite,
 )
+from pymanopt_stochastic._problems.blocks import aligned, has_client, stacked
 from pymanopt_stochastic._problems.means import Mean, in_turn, merged
 from pymanopt_stochastic._problems.sources import SAMPLE_ROWS, Cursor, Rows, cut
 
@@ -35,35 +33,39 @@ from pymanopt_stochastic._problems.sources import SAMPLE_ROWS, Cursor, Rows, cut
 _HELD_ROWS = 2**16
 #: The sums that one task adds up.
 _FAN_IN = 8
+#: The rows on which a worker's cost is compared with this process's.
+_COMPARED_ROWS = 32
+#: Dask runs tasks on threads, and a cost need not be safe there: autograd's own nesting is not.
+_ONE_CALLER = threading.RLock()
 
 
 class Blocks(Rows):
     """Batches come from a random sample of the rows, which is drawn anew when they are used up."""
 
+    is_remote = True
     evaluation: "_Pass"
 
     def __init__(self, data: Any, piece_size: int | str) -> None:
         self._is_tuple = isinstance(data, tuple)
-        parts = _aligned(data if self._is_tuple else (data,))
-        sizes = np.array(parts[0].chunks[0])
-        pieces = zip(
-            *(part.to_delayed(optimize_graph=False).ravel() for part in parts), strict=True
-        )
-        self._blocks = [list(block) for block, size in zip(pieces, sizes, strict=True) if size]
-        self._starts = np.append(0, sizes[sizes > 0].cumsum())
+        self._blocks, sizes = aligned(data if self._is_tuple else (data,))
+        self._starts = np.append(0, np.cumsum(sizes))
         surveys = dask.compute(*(dask.delayed(_survey)(block) for block in self._blocks))
         if not all(is_sound for _, is_sound in surveys):
             raise ValueError(NOT_FINITE)
         self.size = self.rows_to_batch = int(self._starts[-1])
         self.bytes_of_data = max(sum(size for size, _ in surveys), 1)
-        self.can_halve, self._is_automatic = self.size >= 2, piece_size == "auto"
-        self._piece_size = SAMPLE_ROWS if self._is_automatic else int(piece_size)
-        self._held = min(max(min(self.most_sampled, _HELD_ROWS), self._piece_size), self.size)
+        self.can_halve = self.size >= 2
+        self._note(piece_size)
+        self._held = min(max(min(self.most_sampled, _HELD_ROWS), self.piece_rows), self.size)
         self._first = self._fetch(0)
         self._latest = 0, self._first
-        self.monitored = [Selection(self._first, slice(self._piece_size)).take()]
+        self.monitored = [Selection(self._first, slice(self.piece_rows)).take()]
         self.origin = "blocks", self.size, fingerprint(self.monitored[0])
-        self.evaluation = _Pass(self._blocks, self._is_tuple, self._piece_size)
+        self.evaluation = self.pieces = _Pass(self._blocks, self._is_tuple, self.piece_rows)
+        # A small block may hold rows of a kind of their own, which a random sample would miss.
+        firsts = self._starts[: -1 : -(-len(sizes) // SAMPLE_ROWS)]
+        others = np.random.default_rng(0).choice(self.size, min(SAMPLE_ROWS, self.size), False)
+        self.cross_section = self._rows(np.union1d(firsts, others))
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         """The cursor's queues hold the rows that are left of a sample, and that sample's seed."""
@@ -81,31 +83,41 @@ class Blocks(Rows):
     def check(self, functions: object) -> None:
         _packed(functions)
 
-    def slices(self) -> Iterable[Batch]:
-        return replace(self.evaluation, piece_size=self.slice_rows)
+    def here_and_on_a_worker(self) -> list[Iterable[Batch]]:
+        if not has_client():
+            return []
+        batch = Selection(self.monitored[0], slice(_COMPARED_ROWS)).take()
+        block = list(batch) if self._is_tuple else [batch]
+        return [[batch], replace(self.evaluation, blocks=[block])]
 
-    def held(self) -> Iterable[Batch]:
-        return self.evaluation
+    def slices(self, rows: int) -> Iterable[Batch]:
+        return replace(self.evaluation, piece_size=rows)
 
-    def sample(self, rng: np.random.Generator, count: int) -> Iterable[Batch]:
-        return cut(Selection(self._first, slice(count)).take(), self._piece_size)
+    def sample(self, rng: np.random.Generator, count: int) -> Selection:
+        return Selection(self._first, slice(count))
 
     def halves(self, rng: np.random.Generator) -> list[Iterable[Batch]]:
         seed = int(rng.integers(2**62))
         return [replace(self.evaluation, half=(seed, side)) for side in (0, 1)]
 
+    @property
+    def _rows_at_hand(self) -> int:
+        return self._held
+
     def _fetch(self, seed: int) -> Batch:
         """A sample of all the rows, in random order."""
         rng = np.random.default_rng(seed)
         rows = np.sort(rng.choice(self.size, self._held, replace=False))
+        return Selection(self._rows(rows), rng.permutation(self._held)).take()
+
+    def _rows(self, rows: np.ndarray) -> Batch:
         by_block = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
         tasks = [
             dask.delayed(_take)(block, chosen - start)
             for block, chosen, start in zip(self._blocks, by_block, self._starts, strict=False)
             if len(chosen)
         ]
-        order = rng.permutation(self._held)
-        parts = tuple(_stacked(part)[order] for part in zip(*dask.compute(*tasks), strict=True))
+        parts = tuple(stacked(part) for part in zip(*dask.compute(*tasks), strict=True))
         return parts if self._is_tuple else parts[0]
 
 
@@ -139,7 +151,7 @@ class _Pass:
             order = np.random.default_rng([seed, number]).permutation(count_rows(parts))
             parts = Selection(parts, order[(side + number) % 2 :: 2]).take()
         function = _unpacked(function) if isinstance(function, bytes) else function
-        with np.errstate(all="ignore"):  # The solver reports what is not finite.
+        with _ONE_CALLER, np.errstate(all="ignore"):  # The solver reports what is not finite.
             return in_turn(
                 function, point, cut(parts if self.is_tuple else parts[0], self.piece_size)
             )
@@ -155,7 +167,7 @@ def _received(arrays: Any) -> Any:
 
 def _packed(function: Any) -> Any:
     """The function as it goes to the workers, if there are any."""
-    if not _has_client():
+    if not has_client():
         return function
     try:
         return cloudpickle.dumps(function)
@@ -166,31 +178,8 @@ def _packed(function: Any) -> Any:
         ) from error
 
 
-#: A worker keeps the functions, so that it compiles a JAX cost once.
+#: A worker keeps the functions, so that it compiles a JAX cost once in a run.
 _unpacked = lru_cache(maxsize=16)(pickle.loads)
-
-
-def _has_client() -> bool:
-    return dask.config.get("scheduler", None) == "dask.distributed"
-
-
-def _aligned(parts: tuple[Any, ...]) -> list[Any]:
-    """Arrays of whole rows, cut at the same known places, and kept on the workers if any."""
-
-    def kept(array: Any) -> Any:
-        return array.persist() if _has_client() else array
-
-    arrays = []
-    for part in parts:
-        if not dask.is_dask_collection(part):
-            part = dask.array.from_array(indexable(part), asarray=False)
-        array = part if isinstance(part, dask.array.Array) else part.to_dask_array()
-        array = kept(array.rechunk(dict.fromkeys(range(1, array.ndim), -1)))
-        is_known = not array.ndim or not math.isnan(array.shape[0])
-        arrays.append(array if is_known else array.copy().compute_chunk_sizes())
-    check_row_counts(arrays)
-    sizes = arrays[0].chunks[0]
-    return [a if a.chunks[0] == sizes else kept(a.rechunk({0: sizes})) for a in arrays]
 
 
 def _survey(block: list[Any]) -> tuple[int, bool]:
@@ -200,7 +189,3 @@ def _survey(block: list[Any]) -> tuple[int, bool]:
 
 def _take(block: list[Any], rows: np.ndarray) -> Batch:
     return Selection(tuple(map(indexable, block)), rows).take()
-
-
-def _stacked(pieces: tuple[Any, ...]) -> Any:
-    return sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)

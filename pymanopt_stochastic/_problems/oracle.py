@@ -1,7 +1,7 @@
 """One view of stochastic and plain Pymanopt problems, for the loop and the direction rules."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,15 @@ from scipy import sparse
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.orthonormal import Orthonormal
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector, describe, has_complex, shapes
-from pymanopt_stochastic._problems.batches import Batch, Selection
+from pymanopt_stochastic._problems.batches import Batch, Selection, copied
+from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.problem import StochasticProblem, as_number
 from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
 from pymanopt_stochastic._problems.projection_problem import ProjectionProblem
 from pymanopt_stochastic._problems.sources import Cursor, Source
+
+#: The batches to take a mean over, or None for the problem's own cost and gradient.
+Pieces = Iterable[Batch] | None
 
 
 class Sample(NamedTuple):
@@ -35,6 +39,11 @@ class Oracle:
         self.problem, self.has_data = problem, isinstance(problem, StochasticProblem)
         self.geometry: Geometry = problem._geometry if self.has_data else Geometry(problem.manifold)
         self.source: Source = problem._source if self.has_data else _NoData()
+        #: Whether the cost is the mean over batches, and not a plain problem's or a subclass's.
+        self.is_mean = self.has_data and all(
+            getattr(type(problem), name) is getattr(StochasticProblem, name)
+            for name in ("cost", "euclidean_gradient", "riemannian_gradient")
+        )
         #: The loss, where it is on sparse projected rows.
         self.sparse_loss: ProjectedLoss | None = None
         #: Whether a random first factor should be float32, as the rows that it projects are.
@@ -64,7 +73,18 @@ class Oracle:
             gradient = geometry.riemannian(point, problem.euclidean_gradient(point))
         else:
             gradient = geometry.given_gradient(point, problem.riemannian_gradient(point))
-        return self.checked(point, gradient)
+        return self.checked(point, copied(gradient))
+
+    def mean_cost(self, point: Point, pieces: Pieces) -> float:
+        if pieces is None:
+            return as_number(self.problem.cost(point))
+        return as_number(mean_over(self.problem._on_batch.cost, pieces)(point))
+
+    def mean_gradient(self, point: Point, pieces: Pieces) -> TangentVector:
+        if pieces is None:
+            return self.full_gradient(point)
+        gradient = mean_over(self.problem._on_batch.gradient, pieces)(point)
+        return self.checked(point, self.problem._as_tangent(point, gradient))
 
     def gradient_norm(self, point: Point) -> float:
         with np.errstate(all="ignore"):

@@ -20,22 +20,22 @@ from pymanopt_stochastic._manifolds.trees import (
     has_complex,
     leaves,
 )
+from pymanopt_stochastic._problems.all_rows import AllRows
 from pymanopt_stochastic._problems.batch_cost import BatchCost
 from pymanopt_stochastic._problems.batches import Batch
-from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.streams import as_source
 
 
 class StochasticProblem(pymanopt.Problem):
     """Minimise the mean of a cost over data.
 
-    This is an ordinary Pymanopt problem too. Its `cost` and derivatives are those of all the
-    data, or of one fixed sample where the data is drawn or streamed.
+    This is an ordinary Pymanopt problem too. Its `cost` and derivatives are those of one call on
+    all the rows, or of one fixed sample where the data is drawn or streamed.
 
     Args:
         manifold: Any Pymanopt manifold.
-        cost: A plain function `cost(*point, batch)` that returns the batch's mean cost. As in
-            Pymanopt, it takes one argument for each array of the point.
+        cost: A plain function `cost(*point, batch)` that returns the batch's cost, usually a mean
+            over its rows. As in Pymanopt, it takes one argument for each array of the point.
         data: One of
 
             - an array, a sparse matrix, or a tuple of those with equal row counts. A batch is
@@ -53,10 +53,10 @@ class StochasticProblem(pymanopt.Problem):
             the backend or differences of the gradient serve.
         preconditioner: As in Pymanopt: `(point, tangent_vector)`, times an estimate of the
             inverse Hessian.
-        piece_size: The most rows of an array that `problem.cost` and its derivatives take at
-            once. **A cost that couples rows, such as one on all pairs, changes with this**, as
-            it does with an optimizer's `batch_size`. None takes all the rows in one piece.
-            `"auto"` is 2,048, though `solve` takes more of a cost that it finds to be a plain mean.
+        piece_size: `"auto"` calls the cost once on all the rows. Where that is impossible, on Dask
+            or for lack of memory, it takes the mean over pieces, and raises a ValueError if that
+            differs from one call. A number asks for the mean over random pieces of at most so many
+            rows, whatever the cost. None always makes one call, and `solve` then uses no batches.
         backend: The decorator from `pymanopt.function` for the library that `cost` is written
             in. The point is converted for it, and the batch is passed as it is. A JAX cost is
             compiled for a run, so what else it reads must not change until that ends.
@@ -97,8 +97,9 @@ class StochasticProblem(pymanopt.Problem):
         self._has_exact_hessian = bool(euclidean_hessian) or not on_batch.given_gradient
         self._source = as_source(data, piece_size)
         self._source.check(on_batch)
-        bind = partial(mean_over, batches=self._source.evaluation)
-        functions = on_batch.decorated(on_batch.function, bind)
+        self._all_rows = AllRows(self._source, on_batch)
+        # Pymanopt checks these, and the properties below take their place.
+        functions = on_batch.on_one_batch(self._source.monitored[0], on_batch.function)
         super().__init__(manifold, **functions, preconditioner=preconditioner)
         if has_complex(self._source.monitored[0]) and not has_complex(
             [factor.model for factor in self._geometry.factors]
@@ -106,8 +107,11 @@ class StochasticProblem(pymanopt.Problem):
             warnings.warn(REAL_ANSWER.format("The data", manifold), stacklevel=2)
 
     @property
+    def cost(self) -> Callable[[Point], Any]:
+        return partial(self._all_rows.mean, self._on_batch.cost)
+
+    @property
     def euclidean_gradient(self) -> Callable[[Point], Any]:
-        """Batch by batch, as differentiating their mean would hold every batch's graph at once."""
         return self._batch_by_batch("euclidean_gradient")
 
     @property
@@ -141,7 +145,7 @@ class StochasticProblem(pymanopt.Problem):
 
     def _tangent_gradient(self, point: Point) -> TangentVector:
         if "riemannian_gradient" in self._derivatives:
-            return self._as_tangent(point, super().riemannian_gradient(point))
+            return self._as_tangent(point, self._batch_by_batch("riemannian_gradient")(point))
         return self._as_tangent(point, self.euclidean_gradient(point))
 
     def _tangent_hessian(self, point: Point, vector: TangentVector) -> TangentVector:
@@ -170,7 +174,8 @@ class StochasticProblem(pymanopt.Problem):
         return self.manifold.euclidean_to_riemannian_hessian(point, *derivatives, vector)
 
     def _batch_by_batch(self, name: str) -> Callable[..., Any]:
-        return mean_over(partial(self._on_batch.derivative, name), self._source.evaluation)
+        """Differentiating the mean of pieces would hold every piece's graph at once."""
+        return partial(self._all_rows.mean, partial(self._on_batch.derivative, name))
 
 
 def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> TangentVector:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pymanopt_stochastic._manifolds.geometry import Geometry
 from pymanopt_stochastic._manifolds.trees import Point, as_array, describe, is_tensor, shapes
-from pymanopt_stochastic._problems.batches import Batch
+from pymanopt_stochastic._problems.batches import Batch, copied
 
 
 class ProjectedLoss:
@@ -62,7 +62,9 @@ class ProjectedLoss:
                 "loss_gradient must return the shape of the projected rows, then that of any other "
                 f"factor: {describe(expected)}, not {describe(shapes(slopes))}."
             )
-        return [slope.conj() for slope in slopes] if self._conjugates else slopes
+        if self._conjugates:
+            return [slope.conj() for slope in slopes]
+        return [slopes[0], *copied(slopes[1:])]  # The first may be as large as the data.
 
     def cost(self, first: Any, *others_and_batch: Any) -> Any:
         rows, rest = self.unpack(others_and_batch[-1])

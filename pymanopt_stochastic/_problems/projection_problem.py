@@ -26,8 +26,7 @@ class ProjectionProblem(StochasticProblem):
             `Product` it returns one array for each factor. By default autograd finds it, which
             takes longer than a small sparse step does.
         preconditioner: As in Pymanopt.
-        piece_size: As for `StochasticProblem`. **A loss that couples rows changes with this.**
-            None takes all the rows in one piece.
+        piece_size: As for `StochasticProblem`.
     """
 
     def __init__(

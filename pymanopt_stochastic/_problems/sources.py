@@ -7,7 +7,7 @@ import abc
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,8 @@ from pymanopt_stochastic._problems.batches import (
     count_rows,
     fingerprint,
 )
-from pymanopt_stochastic._problems.means import Slices
 
 SAMPLE_ROWS = 2048
-#: The largest data of which a solver may keep a copy.
-HELD_BYTES = 2**28
 #: The largest sample that stands in for all the rows.
 _SAMPLE_BYTES = 2**26
 #: A slice holds about this many bytes, in at most this many rows.
@@ -55,6 +52,8 @@ class Source(abc.ABC):
     is_whole = False
     #: The size of the data, if all is at hand and a batch of its rows may stand for the whole.
     rows_to_batch = bytes_of_data = 0
+    #: Whether the rows lie elsewhere, so that no call can take them all.
+    is_remote = False
     #: Whether it has `halves`.
     can_halve = False
     #: Whether the batches may run out, at a step that nobody knows beforehand.
@@ -87,6 +86,10 @@ class Source(abc.ABC):
     def check(self, functions: object) -> None:  # noqa: B027
         """Raise a ValueError if the problem's functions cannot be taken to the rows."""
 
+    def here_and_on_a_worker(self) -> list[Iterable[Batch]]:
+        """The same few rows in both places, if other processes call the cost."""
+        return []
+
     def second_sample(self) -> Sequence[Batch]:
         """Other batches, where `evaluation` is a sample that a start may have been fitted to."""
         return []
@@ -113,17 +116,18 @@ class Stratified(Source):
             triples. They are always different rows.
     """
 
-    _piece_size = SAMPLE_ROWS
+    #: The most rows of a sample that the cost is given at once.
+    piece_rows = SAMPLE_ROWS
 
     def __init__(self, data: Any, groups: Sequence[Any], *, rows_per_sample: int = 1) -> None:
         check_count("rows_per_sample", rows_per_sample)
         self._set_up(checked_data(data), groups, rows_per_sample)
 
     def _set_up(self, checked: Any, groups: Sequence[Any], rows_per_sample: int) -> None:
-        self._data = checked
-        self._groups = [np.asarray(group) for group in groups]
+        self.data = checked
+        self._groups: list[Any] = [np.asarray(group) for group in groups]
         self._width = rows_per_sample
-        total = count_rows(self._data)
+        total = count_rows(self.data)
         if not self._groups or not all(_are_rows(g, self._width, total) for g in self._groups):
             raise ValueError(
                 f"Each group must list at least {rows_per_sample} row indices, as integers from 0 "
@@ -137,7 +141,7 @@ class Stratified(Source):
 
     def halves(self, rng: np.random.Generator) -> list[Iterable[Batch]]:
         samples = min(map(len, self._groups)) // self._width
-        count = 2 * math.ceil(samples * self._width * len(self._groups) / self._piece_size / 2)
+        count = 2 * math.ceil(samples * self._width * len(self._groups) / self.piece_rows / 2)
         cursor, selections = Cursor(rng), []
         for _ in range(count):
             selections.append(self.peek(cursor, max(samples // count, 1)))
@@ -146,11 +150,11 @@ class Stratified(Source):
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         if cursor.pending is None:
-            cursor.queues = cursor.queues or [group[:0] for group in self._groups]
+            cursor.queues = cursor.queues or [np.asarray(group[:0], int) for group in self._groups]
             count = batch_size * self._width
             drawn = [self._draw(cursor, index, count) for index in range(len(self._groups))]
             cursor.pending = drawn[0] if len(drawn) == 1 else np.concatenate(drawn)
-        return Selection(self._data, cursor.pending)
+        return Selection(self.data, cursor.pending)
 
     def _fix_samples(self) -> None:
         samples = min(SAMPLE_ROWS // len(self._groups), max(map(len, self._groups)))
@@ -164,7 +168,8 @@ class Stratified(Source):
         queue, group = cursor.queues[index], self._groups[index]
         while len(queue) < count:
             whole_samples = len(group) - len(group) % self._width
-            queue = np.concatenate([queue, cursor.rng.permutation(group)[:whole_samples]])
+            shuffled = cursor.rng.permutation(len(group) if isinstance(group, range) else group)
+            queue = np.concatenate([queue, shuffled[:whole_samples]])
         cursor.queues[index] = queue[count:]
         return queue[:count]
 
@@ -173,50 +178,71 @@ class Rows(Stratified):
     """A finite data set, in shuffled passes."""
 
     is_whole = True
+    #: All the rows, in pieces of at most `piece_rows`.
+    pieces: Iterable[Batch]
+    #: A sample in which every kind of row is likely to occur.
+    cross_section: Batch
 
     def __init__(self, data: Any, piece_size: int | str | None) -> None:
         checked = checked_data(data)
         self.size = count_rows(checked)
-        self._is_automatic = piece_size == "auto"
-        self._piece_size = SAMPLE_ROWS if self._is_automatic else int(piece_size or self.size)
+        self._note(piece_size)
         self._set_up(checked, [np.arange(self.size)], rows_per_sample=1)
+        self._groups = [range(self.size)]  # It takes no memory.
         self.rows_to_batch = 0 if piece_size is None else self.size
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
-        return super().peek(cursor, min(batch_size, self.size))
+        if self.is_one_batch(batch_size):
+            return Selection(self.data)
+        return super().peek(cursor, batch_size)
+
+    def is_one_batch(self, batch_size: int) -> bool:
+        """Whether such a batch is the data as it stands, in its own order."""
+        return batch_size >= self.size and not self.is_remote
+
+    def one_pass(self, batch_size: int) -> Iterable[Batch]:
+        """Batches as a run would take them, always the same."""
+        batches = self.preview(np.random.default_rng(0), batch_size)
+        return islice(batches, math.ceil(self._rows_at_hand / batch_size))
 
     @property
     def slice_rows(self) -> int:
-        """Unless the user chose a size, pieces suit the processor's cache."""
-        if not self._is_automatic:
-            return self._piece_size
+        """So many rows suit the processor's cache."""
         return min(max(_SLICE_BYTES * self.size // self.bytes_of_data, 1024), _SLICE_ROWS)
 
     @property
     def most_sampled(self) -> int:
         return _SAMPLE_BYTES * self.size // self.bytes_of_data
 
-    def slices(self) -> Iterable[Batch]:
-        """The rows in their own order, for a cost that does not couple them."""
-        return Slices(cut(self._data, self.slice_rows))
+    def slices(self, rows: int) -> Iterable[Batch]:
+        """All the rows in their own order, so that a file is read from start to end."""
+        return _Slices(self.data, rows)
 
-    def sample(self, rng: np.random.Generator, count: int) -> Iterable[Batch]:
-        rows = np.sort(rng.choice(self.size, count, replace=False))
-        return cut(Selection(self._data, rows).take(), self._piece_size)
+    def sample(self, rng: np.random.Generator, count: int) -> Selection:
+        return Selection(self.data, np.sort(rng.choice(self.size, count, replace=False)))
 
-    def held(self) -> Iterable[Batch]:
-        """Copying the rows into their pieces takes as long as a cheap cost does."""
-        return list(self.evaluation) if self.bytes_of_data <= HELD_BYTES else self.evaluation
+    @property
+    def _rows_at_hand(self) -> int:
+        return self.size
+
+    def _note(self, piece_size: int | str | None) -> None:
+        self.piece_size = piece_size
+        #: Whether the user asked for the mean over pieces.
+        self.is_cut = piece_size not in ("auto", None)
+        self.piece_rows = int(piece_size) if piece_size and self.is_cut else SAMPLE_ROWS
 
     def _fix_samples(self) -> None:
-        self.evaluation = self.monitored = [self._data]
-        if self.size > self._piece_size:
-            self.monitored = [next(self.preview(np.random.default_rng(0), self._piece_size))]
-            self.evaluation = _Pieces(self._data, self._piece_size)
+        self.evaluation = self.pieces = self.monitored = [self.data]
+        if self.size > self.piece_rows:
+            self.monitored = [next(self.preview(np.random.default_rng(0), self.piece_rows))]
+            self.pieces = RandomPieces(self.data, self.piece_rows)
+        if self.is_cut:
+            self.evaluation = self.pieces
+        self.cross_section = self.monitored[0]
 
 
 @dataclass(frozen=True)
-class _Pieces:
+class RandomPieces:
     """All the rows, in random batches of bounded size: a loss between rows needs their square."""
 
     data: Any
@@ -228,11 +254,22 @@ class _Pieces:
             yield Selection(self.data, rows).take()
 
 
-def cut(data: Any, most: int) -> list[Batch]:
+@dataclass(frozen=True)
+class _Slices:
+    """Cut as they are read, since a slice of a sparse matrix is a copy."""
+
+    data: Any
+    size: int
+
+    def __iter__(self) -> Iterator[Batch]:
+        return cut(self.data, self.size)
+
+
+def cut(data: Any, most: int) -> Iterator[Batch]:
     """Consecutive pieces of about equal size. Those of an array are views."""
     size = count_rows(data)
     ends = np.linspace(0, size, math.ceil(size / most) + 1).astype(int)
-    return [Selection(data, slice(*pair)).take() for pair in pairwise(ends.tolist())]
+    return (Selection(data, slice(*pair)).take() for pair in pairwise(ends.tolist()))
 
 
 def _are_rows(group: np.ndarray, at_least: int, total: int) -> bool:

@@ -12,6 +12,8 @@ from pymanopt_stochastic._checks import check_count
 from pymanopt_stochastic._problems.batches import (
     Batch,
     Selection,
+    check_unmasked,
+    count_bytes,
     count_rows,
     detached,
     fingerprint,
@@ -19,7 +21,8 @@ from pymanopt_stochastic._problems.batches import (
 )
 from pymanopt_stochastic._problems.sources import SAMPLE_ROWS, Cursor, Rows, Source
 
-_SAMPLE_BATCHES = 32
+#: A fixed sample has at most so many batches and bytes, or else it is one batch.
+_SAMPLE_BATCHES, _SAMPLE_BYTES = 32, 2**25
 
 
 class Sampler(Source):
@@ -40,7 +43,7 @@ class Sampler(Source):
 
     def peek(self, cursor: Cursor, batch_size: int) -> Selection:
         if cursor.pending is None:
-            cursor.pending = Selection(detached(self._sampler(cursor.rng, batch_size)))
+            cursor.pending = Selection(_received(self._sampler(cursor.rng, batch_size)))
         return cursor.pending
 
 
@@ -99,7 +102,7 @@ class Stream(Source):
 
     def _fill(self, count: int) -> bool:
         # A reader may refill one array for every batch, so what waits here is a copy.
-        batches = (deepcopy(detached(batch)) for batch in self._iterator if count_rows(batch))
+        batches = (deepcopy(_received(batch)) for batch in self._iterator if count_rows(batch))
         self._buffer.extend(itertools.islice(batches, max(count - len(self._buffer), 0)))
         return len(self._buffer) >= count
 
@@ -140,10 +143,11 @@ def as_source(data: Any, piece_size: int | str | None) -> Source:
     if isinstance(data, Source):
         return data
     parts = data if isinstance(data, tuple) else (data,)
-    if piece_size and any(hasattr(part, "__dask_graph__") for part in parts):
+    if any(hasattr(part, "__dask_graph__") for part in parts):
+        from pymanopt_stochastic._problems.blocks import gathered
         from pymanopt_stochastic._problems.cluster import Blocks
 
-        return Blocks(data, piece_size)
+        return Blocks(data, piece_size) if piece_size else Rows(gathered(data), None)
     if isinstance(data, tuple) or hasattr(data, "shape"):
         return Rows(data, piece_size)
     if callable(data):
@@ -154,6 +158,11 @@ def as_source(data: Any, piece_size: int | str | None) -> Source:
         "data must be an array, a sparse matrix, a tuple of those, a sampler "
         f"(rng, batch_size) -> batch, or an iterable of batches, not {type(data).__name__}."
     )
+
+
+def _received(batch: Batch) -> Batch:
+    check_unmasked(batch)
+    return detached(batch)
 
 
 def _is_stream(data: Any) -> bool:
@@ -171,6 +180,8 @@ def _fixed_sample(batches: Iterator[Batch]) -> list[Batch]:
             raise ValueError("The first batch of data contains NaN or infinite values.")
         sample.append(batch)
         if len(sample) == _SAMPLE_BATCHES or sum(map(count_rows, sample)) >= SAMPLE_ROWS:
+            break
+        if count_bytes(sample) + count_bytes(batch) > _SAMPLE_BYTES:  # The next is as large.
             break
     if not sample:
         raise ValueError("data is empty: the stream gave no batches.")

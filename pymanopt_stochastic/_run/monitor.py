@@ -4,13 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import pymanopt
-
 from pymanopt_stochastic._checks import check_count, check_not_negative
 from pymanopt_stochastic._manifolds.trees import as_arrays
+from pymanopt_stochastic._problems.batched import BatchedProblem
 from pymanopt_stochastic._problems.batches import count_rows
 from pymanopt_stochastic._problems.means import mean_over
-from pymanopt_stochastic._problems.oracle import Oracle
 from pymanopt_stochastic._run.state import State, StopReason
 from pymanopt_stochastic._run.stepper import Stepper
 
@@ -34,7 +32,7 @@ class Tolerances:
 @dataclass
 class Monitor:
     tolerances: Tolerances
-    oracle: Oracle
+    oracle: BatchedProblem
     stepper: Stepper
     state: State
     #: The steps between two evaluations.
@@ -44,15 +42,11 @@ class Monitor:
 
     def cost(self, iterate: Any) -> float:
         """The cost on the monitored sample."""
-        return mean_over(self.stepper.batch_cost, self.oracle.source.monitored)(iterate)
+        return mean_over(self.stepper.batch_cost, self.oracle.monitored)(iterate)
 
     def full_cost(self, point: Any) -> float:
-        """The problem's cost, which the sparse step's kernels take far sooner than SciPy does."""
-        problem, batches = self.oracle.problem, self.oracle.source.evaluation
-        is_mean_here = type(problem).cost is pymanopt.Problem.cost and not hasattr(batches, "mean")
-        if self.stepper.in_place and is_mean_here:
-            return mean_over(self.stepper.batch_cost, batches)(point)
-        return problem.cost(point)
+        """The mean of the batches' costs. The sparse step's kernels are faster than SciPy."""
+        return self.oracle.full_cost(point, self.stepper.batch_cost)
 
     def record(self) -> bool:
         """Add the cost to the history, and say whether it is finite."""
@@ -94,6 +88,6 @@ class Monitor:
         return max(self.oracle.gradient_norm(point) for _ in range(calls))
 
 
-def default_interval(oracle: Oracle, batch_size: int) -> int:
+def default_interval(oracle: BatchedProblem, batch_size: int) -> int:
     """Seldom enough that monitoring reads at most half as many rows as training does."""
-    return max(50, 2 * sum(map(count_rows, oracle.source.monitored)) // batch_size)
+    return max(50, 2 * sum(map(count_rows, oracle.monitored)) // batch_size)

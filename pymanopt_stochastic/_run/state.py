@@ -131,10 +131,11 @@ class Progress:
 class StochasticResult(OptimizerResult):
     """Pymanopt's result, with the stop reason as a code, the history, and the state to resume.
 
-    `cost` is `problem.cost(point)`, and `gradient_norm` is the norm of its gradient, which takes
-    a pass over the data when it is first read. `converged` is None, for not checked: `diagnose`
-    checks it. `iterations` and `history` include the steps before a resume, and `step_size` is
-    the last step's. `schedule` is the one that was used, so it shows what `"auto"` chose.
+    `cost` is the mean of the batches' costs over all the data, which is `problem.cost(point)` for
+    a mean over rows. `gradient_norm` is the norm of its gradient, which takes a pass over the data
+    when it is first read. `converged` is None, for not checked: `diagnose` checks it. `iterations`
+    and `history` include the steps before a resume, and `step_size` is the last step's. `schedule`
+    is the one that was used, so it shows what `"auto"` chose.
     """
 
     stop_reason: StopReason

@@ -120,7 +120,7 @@ def batch_gradients(
     # The copy is for a loss gradient that works in place.
     slope, *others = loss.slopes(projected.copy(), parts[1:], rest)
     spins = geometry.factors[0].spins
-    first = SparseGradient(rows, projected, slope.astype(float, copy=False), spins=spins)
+    first = SparseGradient(rows, projected, slope.astype(float), spins=spins)
     factors = zip(geometry.factors[1:], parts[1:], others, strict=True)
     return [first, *(factor.riemannian(part, other) for factor, part, other in factors)]
 

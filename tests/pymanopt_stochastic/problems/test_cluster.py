@@ -1,11 +1,16 @@
 """Dask arrays as data, against the same rows in memory."""
 
+import importlib
 import os
 import pickle
+import sys
 import threading
+import time
 
+import autograd
 import autograd.numpy as anp
 import numpy as np
+import pymanopt
 import pytest
 from pymanopt.manifolds import Euclidean, Grassmann
 from scipy import sparse
@@ -13,6 +18,7 @@ from scipy.linalg import subspace_angles
 
 from pymanopt_stochastic import AdaptiveSGD, ProjectionProblem, StochasticProblem, diagnose, solve
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -60,6 +66,96 @@ def test_a_tuple_whose_parts_are_cut_differently(targets):
     assert 0.2 < diagnose(problem, point).sampling_error / in_memory.sampling_error < 5
 
 
+@pytest.mark.parametrize("piece_size", ["auto", None])
+@pytest.mark.parametrize("kind", ["COO", "csr_array", "coo_matrix"])
+def test_sparse_blocks_that_are_cut_by_columns_too(kind, piece_size):
+    is_scipy = hasattr(sparse, kind)
+    convert = getattr(sparse if is_scipy else pytest.importorskip("sparse"), kind)
+    rows = np.where(np.abs(ROWS) > 0.5, ROWS, 0)
+    blocks = da.from_array(rows, UNEVEN).map_blocks(convert if is_scipy else convert.from_numpy)
+    # The targets' blocks come first, so the sparse ones are cut again.
+    data = da.from_array(TARGETS, 4000), blocks
+
+    def cost(weights, batch):
+        assert sparse.issparse(batch[1])
+        assert isinstance(batch[1], sparse.spmatrix) == (kind == "coo_matrix")
+        return np.mean((batch[1] @ weights - batch[0]) ** 2)
+
+    def gradient(weights, batch):
+        return 2 * batch[1].T @ (batch[1] @ weights - batch[0]) / len(batch[0])
+
+    options = {"euclidean_gradient": gradient, "piece_size": piece_size}
+    point = solve(StochasticProblem(Euclidean(6), cost, data, **options), seed=0).point
+    np.testing.assert_allclose(point, np.linalg.lstsq(rows, TARGETS, rcond=None)[0], atol=1e-6)
+
+
+def test_a_centred_cost_on_sorted_blocks_is_refused_unless_pieces_are_asked_for():
+    rows = ROWS[np.argsort(ROWS[:, 0])]
+
+    def problem(**options):
+        def loss(y):
+            return -anp.sum((y - anp.mean(y, axis=0)) ** 2) / len(y)
+
+        return ProjectionProblem(Grassmann(6, 2), loss, da.from_array(rows, 1000), **options)
+
+    with pytest.raises(ValueError, match="centres its batch.*Dask.*piece_size"):
+        solve(problem(), seed=0)
+    within = np.concatenate([block - block.mean(axis=0) for block in np.split(rows, 9)])
+    for size, centred in (None, rows - rows.mean(axis=0)), (1000, within):
+        point = solve(problem(piece_size=size), seed=0).point
+        assert subspace_angles(point, axes(centred)).max() < 1e-7
+
+
+def test_a_tiny_block_of_heavy_rows_is_not_missed():
+    def cost(x, weights):
+        return anp.sum(weights * (x[0] - weights) ** 2) / anp.sum(weights)
+
+    weights = da.concatenate([da.ones(500_000, chunks=250_000), da.full(2, 1000.0)])
+    with pytest.raises(ValueError, match="not a mean over rows"):
+        StochasticProblem(Euclidean(1), cost, weights).cost(np.zeros(1))
+
+
+def test_no_two_threads_are_in_the_cost_at_once():
+    inside = []
+
+    def cost(x, batch):
+        inside.append(None)
+        time.sleep(1e-3)  # Another thread would come in now.
+        slope = autograd.grad(lambda x: anp.mean((batch @ x) ** 2))(x)
+        assert len(inside) == 1
+        inside.pop()
+        return slope @ x
+
+    problem = StochasticProblem(Euclidean(6), cost, da.from_array(ROWS, 500))
+    with dask.config.set(num_workers=4):
+        found = problem.euclidean_gradient(np.ones(6))
+    np.testing.assert_allclose(found, 4 * ROWS.T @ ROWS @ np.ones(6) / len(ROWS))
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch):
+    """A cost that is pickled by its name, so that its pickle does not show the penalty."""
+    (tmp_path / "penalised.py").write_text(
+        "PENALTY = 0.0\n"
+        "def cost(x, batch):\n"
+        "    return ((batch - x) ** 2).sum() / len(batch) + PENALTY * (x @ x)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("penalised")
+    del sys.modules["penalised"]
+
+
+def test_a_jax_cost_on_workers_follows_its_penalty(module):
+    pytest.importorskip("jax")
+    data, backend = da.from_array(ROWS[:60], 30), pymanopt.function.jax
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None):
+        problem = StochasticProblem(Euclidean(6), module.cost, data, backend=backend, piece_size=30)
+        for penalty in 0.0, 9.0:
+            module.PENALTY = penalty
+            expected = ROWS[:60].mean(axis=0) / (1 + penalty)
+            np.testing.assert_allclose(solve(problem, seed=0).point, expected, atol=1e-8)
+
+
 def test_stochastic_steps_go_on_to_new_samples_and_resume(monkeypatch):
     monkeypatch.setattr(cluster, "_HELD_ROWS", 128)
     seen = set()
@@ -84,6 +180,7 @@ def test_stochastic_steps_go_on_to_new_samples_and_resume(monkeypatch):
     [
         (da.from_array(np.append(ROWS, [[np.nan] * 6], 0), 2000), "NaN"),
         (da.from_array(ROWS[:0]), "no rows"),
+        (da.from_array(np.ma.masked_greater(ROWS, 3), 2000, asarray=False), "masked"),
         ((da.from_array(ROWS), TARGETS[1:]), "equal row counts"),
     ],
 )
@@ -92,7 +189,7 @@ def test_bad_data_is_named(data, message):
         pca(data)
 
 
-def test_on_a_cluster_a_worker_may_die_and_a_cost_must_pickle(tmp_path):
+def test_on_a_cluster_a_worker_may_die_and_a_cost_must_pickle(tmp_path, module):
     """The cost kills its worker once, in the middle of a pass."""
     client_process, mark = os.getpid(), str(tmp_path / "armed")
 
@@ -117,6 +214,10 @@ def test_on_a_cluster_a_worker_may_die_and_a_cost_must_pickle(tmp_path):
         np.testing.assert_array_equal(solve(problem, seed=0, callback=arm).point, expected.point)
         assert before - set(client.run(os.getpid).values())
         assert subspace_angles(expected.point, axes(data.compute())).max() < 1e-8
+
+        module.PENALTY = 9.0  # The workers import the module, and find 0.
+        with pytest.raises(ValueError, match="here and .* on Dask's workers.*closure"):
+            solve(StochasticProblem(Euclidean(6), module.cost, data), seed=0)
 
         lock = threading.Lock()
         with pytest.raises(ValueError, match="cannot be pickled.*lock"):
