@@ -1,5 +1,6 @@
 """Passes over many rows: how few, and from a file."""
 
+import os
 import subprocess
 import sys
 
@@ -30,6 +31,20 @@ def test_pca_of_many_rows_takes_few_passes():
     result = solve(StochasticProblem(Grassmann(20, 3), counted, ROWS), tolerance=1e-6, seed=0)
     assert subspace_angles(result.point, AXES).max() < 1e-6
     assert sum(read) < 15 * len(ROWS)
+
+
+@pytest.mark.parametrize("penalty", [0, 10_000])
+def test_a_sum_over_many_rows_takes_few_passes_too(penalty):
+    targets, read = ROWS @ np.ones(20) + np.sin(np.arange(len(ROWS))), []
+
+    def ridge(w, batch):
+        read.append(len(batch[0]))
+        return anp.sum((batch[0] @ w - batch[1]) ** 2) + penalty * w @ w
+
+    result = solve(StochasticProblem(Euclidean(20), ridge, (ROWS, targets)), tolerance=1e-6, seed=0)
+    expected = np.linalg.solve(ROWS.T @ ROWS + penalty * np.eye(20), ROWS.T @ targets)
+    np.testing.assert_allclose(result.point, expected, rtol=1e-5)
+    assert sum(read) < 20 * len(ROWS)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits the heap as Linux does.")
@@ -64,7 +79,7 @@ def test_a_jax_cost_is_traced_once_for_each_shape_unless_it_cannot_be(branches):
     calls = []
 
     def cost(point, batch):
-        calls.append(None)
+        calls.append(len(batch))
         value = -((batch @ point) ** 2).sum() / len(batch)
         return 0.0 * value if branches and value > 0 else value
 
@@ -72,7 +87,8 @@ def test_a_jax_cost_is_traced_once_for_each_shape_unless_it_cannot_be(branches):
     problem = StochasticProblem(manifold, cost, ROWS[:500], backend=pymanopt.function.jax)
     expected = optimizer.run(StochasticProblem(manifold, variance, ROWS[:500])).point
     np.testing.assert_allclose(optimizer.run(problem).point, expected, atol=1e-9)
-    assert branches or len(calls) == 2  # The gradient on a batch, and the cost on all rows.
+    # The gradient on a batch, and the cost on all the rows, on a third of them and on the rest.
+    assert branches or sorted(calls) == [64, 166, 334, 500]
 
 
 @pytest.mark.parametrize("count", [(), (3,), (5000,)], ids=str)
@@ -97,3 +113,26 @@ def test_a_jax_cost_follows_a_penalty_that_changes(count):
     )
     found = optimizer.run(problem, initial_point=np.zeros(3)).point
     np.testing.assert_allclose(found, rows.mean(axis=0) / 4, atol=1e-7)
+
+
+def test_a_jax_cost_follows_an_array_that_its_program_does_not_show():
+    jax = pytest.importorskip("jax")
+    if not hasattr(jax.config, option := "jax_use_simplified_jaxpr_constants"):
+        pytest.skip("This JAX writes every constant into the program.")
+    script = """
+import numpy as np, pymanopt
+from pymanopt_stochastic import StochasticProblem, solve
+
+def cost(point, batch):
+    return ((batch - point) ** 2).sum() / len(batch) + (penalty * (point @ point)).mean()
+
+manifold, rows = pymanopt.manifolds.Euclidean(3), np.ones((60, 3))
+problem = StochasticProblem(manifold, cost, rows, backend=pymanopt.function.jax)
+for weight in 1.0, 9.0:
+    penalty = np.full(5000, weight)
+    np.testing.assert_allclose(solve(problem, seed=0).point, 1 / (1 + weight), atol=1e-7)
+"""
+    script = "import sys; sys.modules.update(torch=None)" + script
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {option.upper(): "1"}, check=True
+    )
