@@ -17,6 +17,7 @@ import svd
 if __name__ == "__main__":
     parts = {
         "rows": many_rows.rows,
+        "passes": many_rows.passes,
         "cluster": many_rows.cluster,
         "jax": many_rows.jax,
         "bigrams": lambda: svd.bigrams(arguments.data),

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
@@ -17,7 +17,7 @@ import pymanopt
 from pymanopt.manifolds import Grassmann
 from pymanopt.optimizers import ConjugateGradient, SteepestDescent, TrustRegions
 from threadpoolctl import threadpool_limits
-from timing import THREAD_COUNTS, seconds, show_table
+from timing import THREAD_COUNTS, peak_bytes, seconds, show_table
 
 from pymanopt_stochastic import AdaptiveSGD, ProjectionProblem, StochasticProblem, solve
 
@@ -41,6 +41,10 @@ def lost(y: np.ndarray, squares: np.ndarray) -> np.ndarray:
     return (squares - np.einsum("ij,ij->i", y, y))[:, None]
 
 
+def slope(loss: Loss, y: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    return -2 / len(y) * loss.slope(lost(y, squares) if loss.bend else None) * y
+
+
 def angle(point: np.ndarray, answer: np.ndarray) -> float:
     return float(np.linalg.norm(point - answer @ (answer.T @ point)))
 
@@ -53,7 +57,7 @@ def problem(loss: Loss, data: Any, read: list[int] | None = None) -> ProjectionP
     def gradient(y: np.ndarray, squares: np.ndarray) -> np.ndarray:
         if read is not None:
             read.append(len(y))
-        return -2 / len(y) * loss.slope(lost(y, squares) if loss.bend else None) * y
+        return slope(loss, y, squares)
 
     return ProjectionProblem(
         MANIFOLD, lambda y, s: loss.value(lost(y, s)).mean(), data, loss_gradient=gradient
@@ -112,14 +116,18 @@ def ours(loss: Loss, data: Any, answer: np.ndarray, seed: int, tolerance: float)
     return [*arrivals[0], sum(read) / ROWS, time.perf_counter() - began]
 
 
-def rows() -> None:
+def cases() -> Iterator[tuple[str, Loss, Any]]:
     rng = np.random.default_rng(0)
     for title, loss in ("PCA", PCA), ("Robust PCA", ROBUST):
         X = rng.standard_normal((ROWS, 100)) * SCALES
         if loss is ROBUST:  # Student's t, with three degrees of freedom.
             X /= np.sqrt(rng.chisquare(3, (ROWS, 1)) / 3)
-        data = X, np.einsum("ij,ij->i", X, X)
-        answer = np.linalg.eigh(X.T @ X)[1][:, -5:]
+        yield title, loss, (X, np.einsum("ij,ij->i", X, X))
+
+
+def rows() -> None:
+    for title, loss, data in cases():
+        answer = np.linalg.eigh(data[0].T @ data[0])[1][:, -5:]
         if loss is ROBUST:  # The peers check this answer, by arriving at it.
             answer = solve(problem(loss, data), tolerance=1e-10, seed=0, verbosity=0).point
         table, columns = [], ["passes", "s", "passes to a verdict", "s to a verdict"]
@@ -136,6 +144,29 @@ def rows() -> None:
             passes, taken = min(runs, key=lambda run: run[1])
             table.append({"solver": kind.__name__, "passes": passes, "s": taken})
         show_table(f"{title}, to {GOAL:g} radians", table)
+
+
+def passes() -> None:
+    """What `solve` reads and holds at its defaults. No clock decides these figures."""
+
+    def row(title: str, loss: Loss, data: Any) -> dict[str, Any]:
+        def one_call() -> None:
+            y = data[0] @ start(0)
+            loss.value(lost(y, data[1])).mean()
+            data[0].T @ slope(loss, y, data[1])
+
+        def run(seed: int) -> list[float]:
+            read: list[int] = []
+            options = {"initial_point": start(seed), "seed": seed, "verbosity": 0}
+            results = []
+            peak = peak_bytes(lambda: results.append(solve(problem(loss, data, read), **options)))
+            assert results[0].converged
+            return [sum(read) / ROWS, peak / 1e6]
+
+        most = zip(["passes", "MB"], np.max([run(seed) for seed in SEEDS], axis=0), strict=True)
+        return {"cost": title, **dict(most), "MB of one call": peak_bytes(one_call) / 1e6}
+
+    show_table("The most of three starts", [row(*case) for case in cases()])
 
 
 def cluster() -> None:
