@@ -13,6 +13,8 @@ from pymanopt_stochastic._problems.batches import Batch, Selection, count_rows
 
 #: With fewer rows, a part would be a single row.
 _FEWEST_ROWS = 6
+#: A rounded value often stays the same when the point moves a little, so it moves up to so often.
+_MOVES = 12
 
 
 def is_mean_of_parts(function: Callable[[Point, Batch], Any], point: Point, batch: Batch) -> bool:
@@ -46,13 +48,18 @@ def is_mean_of_parts(function: Callable[[Point, Batch], Any], point: Point, batc
             magnitude(share * a + (1 - share) * b - both) - precision**0.6 * magnitude([a, b])
             for a, b, both in zip(first, rest, whole, strict=True)
         ]
-        if max(excess) <= 0:
-            return True
         # At an exact fit the values are themselves rounding errors. Those change as much again when
         # the point moves in its last digits, and a true mismatch is far larger than that change.
-        moved = on(rows, _moved_by_rounding(point, 16 * precision))
-        changes = (magnitude(new - old) for new, old in zip(moved, whole, strict=True))
-        return all(gap <= 4 * change for gap, change in zip(excess, changes, strict=True))
+        gaps, rng = np.array(excess), np.random.default_rng(0)
+        for _ in range(_MOVES):
+            if gaps.max() <= 0:
+                break
+            moved = on(rows, _moved_by_rounding(point, 16 * precision, rng))
+            changes = np.array([magnitude(a - b) for a, b in zip(moved, whole, strict=True)])
+            if np.any((changes > 0) & (gaps > 1e3 * changes)):
+                break
+            gaps -= 4 * changes
+        return bool(gaps.max() <= 0)
 
 
 @contextmanager
@@ -76,8 +83,7 @@ def precision_of(arrays: Any) -> float:
     return math.ldexp(1, -min(bits.get(name, 52) for name in names))
 
 
-def _moved_by_rounding(point: Point, share: float) -> Point:
-    rng = np.random.default_rng(0)
+def _moved_by_rounding(point: Point, share: float, rng: np.random.Generator) -> Point:
     return tree_map(
         lambda part: (part * (1 + share * rng.standard_normal(part.shape))).astype(part.dtype),
         tree_map(np.asarray, point),

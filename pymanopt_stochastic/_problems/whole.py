@@ -125,7 +125,8 @@ class WholeProblem(Oracle):
         source = self.source
         if not (self.is_mean and isinstance(source, Rows)) or source.is_cut or source.is_remote:
             return source.halves(rng)
-        if not self._has_gradient(point, cut(source.monitored[0], max(source.size // 2, 1))):
+        every_other = np.arange(0, count_rows(source.monitored[0]), 2)
+        if not self._has_gradient(point, [Selection(source.monitored[0], every_other).take()]):
             raise FloatingPointError("The cost has no value on half of the rows.")
         if self.looks_like_a_mean(point) or self.problem._all_rows.obstacle:
             return source.halves(rng)

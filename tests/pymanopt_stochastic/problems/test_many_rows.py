@@ -132,6 +132,7 @@ for weight in 1.0, 9.0:
     penalty = np.full(5000, weight)
     np.testing.assert_allclose(solve(problem, seed=0).point, 1 / (1 + weight), atol=1e-7)
 """
+    # JAX reads the option when it is imported. PyTorch would only slow the start.
     script = "import sys; sys.modules.update(torch=None)" + script
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {option.upper(): "1"}, check=True

@@ -87,6 +87,30 @@ def test_a_mean_that_does_not_fit_is_taken_in_pieces(no_memory, dtype, is_exact)
     assert max(sizes) < len(rows)
 
 
+def test_terms_that_cancel_at_the_answer_are_no_mismatch(no_memory):
+    def cost(w, batch):
+        rows, targets = batch
+        return (w @ (rows.T @ rows) @ w - 2 * w @ (rows.T @ targets) + targets @ targets) / len(
+            rows
+        )
+
+    for answer in np.random.default_rng(1).standard_normal((5, 3)):
+        result = quietly(StochasticProblem(Euclidean(3), cost, (X, X @ answer)))
+        np.testing.assert_allclose(result.point, answer, atol=1e-7)
+
+
+def test_a_cost_may_centre_its_batch_in_place():
+    def cost(point, batch):
+        batch -= batch.mean(axis=0)
+        return -anp.sum((batch @ point) ** 2) / len(batch)
+
+    rows = X[np.argsort(X[:1500, 0])] * [3, 2, 1] + 5
+    problem = StochasticProblem(Grassmann(3, 1), cost, rows.copy())
+    point = quietly(problem).point
+    diagnose(problem, point)
+    assert problem.cost(point) == pytest.approx(-np.linalg.eigvalsh(np.cov(rows.T, bias=True))[-1])
+
+
 def test_pieces_that_agree_at_the_start_are_checked_again(no_memory):
     def cost(w, batch):  # Near the start it is a mean.
         return anp.mean(squares(w, batch)) + len(batch[0]) * anp.maximum(w[2] - 2.9, 0) ** 4
