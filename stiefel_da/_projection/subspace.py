@@ -74,7 +74,10 @@ def _left_singular_vectors(wide: Matrix, size: int) -> np.ndarray:
     height, transposed = wide.shape[0], wide.T
     if height <= max(4 * size, 500 if sparse.issparse(wide) else 4000):
         gram = safe_sparse_dot(wide, transposed, dense_output=True)
-        return linalg.eigh(gram, subset_by_index=(height - size, height - 1))[1][:, ::-1]
+        try:
+            return linalg.eigh(gram, subset_by_index=(height - size, height - 1))[1][:, ::-1]
+        except linalg.LinAlgError:  # The driver for a subset can fail on many equal eigenvalues.
+            return linalg.eigh(gram, driver="evd")[1][:, : -size - 1 : -1]
     # Scaling and shifting keep the eigenvectors, and let ARPACK converge on zero eigenvalues.
     scale = row_norms(wide, squared=True).mean() or 1.0
     gram = LinearOperator(
