@@ -1,8 +1,9 @@
 """Vector spaces, and Pymanopt's factors Y of a matrix YYᵀ, which move as freely."""
 
-import numpy as np
+from typing import Any
 
 from pymanopt_stochastic._manifolds.charts import Chart, FlatChart
+from pymanopt_stochastic._manifolds.entrywise import entrywise_direction
 from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.trees import Point, TangentVector
 
@@ -19,8 +20,10 @@ class Euclidean(Family):
     def radius(self, point: Point) -> float:
         return self.norm(point, point)
 
-    def piece_norms(self, point: Point, vector: TangentVector) -> np.ndarray:
-        return np.abs(vector)
+    def precondition(
+        self, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        return entrywise_direction(point, gradient, memory)
 
 
 class MatrixFactor(Family):
@@ -31,3 +34,8 @@ class MatrixFactor(Family):
 
     def project(self, point: Point, vector: TangentVector) -> TangentVector:
         return vector
+
+    def precondition(
+        self, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        return entrywise_direction(point, gradient, memory)

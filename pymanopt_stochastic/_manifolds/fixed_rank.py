@@ -1,11 +1,15 @@
 """Matrices of a fixed rank, each kept as its singular value decomposition `u, s, vt`."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from pymanopt_stochastic._manifolds.charts import Chart, Coordinates, State
+from pymanopt_stochastic._manifolds.entrywise import entrywise_direction
 from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.retractions import nearest_orthonormal, not_orthonormal, tidy
-from pymanopt_stochastic._manifolds.trees import Point, TangentVector, length
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, length, norms
 
 
 class FixedRank(Family):
@@ -33,6 +37,22 @@ class FixedRank(Family):
     def way(self, point: Point, goal: Point) -> TangentVector:
         there, here = ((u, np.diag(s), vt.T) for u, s, vt in (goal, point))
         return self.manifold.projection(point, there) - self.manifold.projection(point, here)
+
+    def precondition(
+        self, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        """The rule for free arrays, as the mean of a step of `u s` and a step of `v s`.
+
+        Their columns flip and swap from step to step, so a whole row counts as one entry.
+        """
+        (u, s, vt), (left, middle, right) = point, gradient
+        factors = np.vstack([u, vt.T]) * s
+        slopes = np.vstack([left + u @ middle, right + vt.T @ middle.T])
+        direction, memory = entrywise_direction(factors, slopes, memory, partial(norms, axis=1))
+        left, right = np.split(direction / 2, [len(u)])
+        within_left, within_right = u.T @ left, vt @ right
+        parts = left - u @ within_left, within_left + within_right.T, right - vt.T @ within_right
+        return type(gradient)(*parts), memory
 
 
 class Frames(Chart):

@@ -1,6 +1,7 @@
 """Stochastic gradient descent, preconditioned by the gradient's second moment.
 
-Each family of manifolds has its own form of that. The main one is in `_manifolds/moments.py`.
+Each family of manifolds has its own form of that. The main ones are in `_manifolds/moments.py`
+and `_manifolds/entrywise.py`.
 """
 
 from collections.abc import Callable
@@ -61,7 +62,8 @@ class AdaptiveSGD(StochasticOptimizer):
     On a factor with orthonormal columns the gradient g becomes `g H^(-1/2)`, where H is the running
     mean of `gᵀg`. So the rate is in radians, whatever the scale of the cost or of each column.
     Any other factor changes by about the rate, or by 0.3 of that times its own size if it is
-    unbounded. A run never returns a point of higher cost than its `initial_point`.
+    unbounded. The entries of a Euclidean factor may each be in a unit of their own. A run never
+    returns a point of higher cost than its `initial_point`.
 
     Args:
         step_size: A schedule, which is any function of the step t = 0, 1, ...; a number, for a
