@@ -4,7 +4,7 @@
 
 The parts, and the groups of problems in each:
 
-    adaptive  AdaptiveSGD's error beside geoopt's at its best rate       tuning, held-out
+    adaptive  AdaptiveSGD's error beside geoopt's at its best rate       tuning, held-out, raw-units
     solve     The verdict of solve, and its time beside Pymanopt's       tuned-on, kept-aside
     diagnose  The distance that diagnose reports, over the true one      tuned-on, kept-aside
 
@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 sys.path.append(str(Path(__file__).parents[1]))
 import adaptive_comparison  # noqa: E402
 import adaptive_held_out  # noqa: E402
+import adaptive_raw_units  # noqa: E402
 import adaptive_tuning  # noqa: E402
 import diagnose_comparison  # noqa: E402
 import solve_comparison  # noqa: E402
@@ -60,7 +61,7 @@ def problem_groups(arguments: argparse.Namespace) -> dict[str, Problems]:
     tuning = adaptive_tuning.problems(arguments.data, arguments.cache)
     held_out = adaptive_held_out.problems()
     if arguments.part == "adaptive":
-        return {"tuning": tuning, "held-out": held_out}
+        return {"tuning": tuning, "held-out": held_out, "raw-units": adaptive_raw_units.problems()}
     return {
         "tuned-on": tuning | held_out | solve_tuning.problems() | solve_tuning_manifolds.problems(),
         "kept-aside": solve_kept_aside.problems(),
