@@ -1,4 +1,7 @@
-"""Eight problems that had no say in `AdaptiveSGD`'s constants. `solve` was tuned on them."""
+"""Eight problems that had no say in `AdaptiveSGD`'s constants. `solve` was tuned on them.
+
+`rnn` and `reduced-rank` helped to choose the form of its rule for Euclidean factors.
+"""
 
 import math
 from functools import partial
