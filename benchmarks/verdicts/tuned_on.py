@@ -45,6 +45,7 @@ def curve_fits() -> dict[str, Case]:
         "decay": curve_fit(exponential, np.linspace(0, 100, 50), [1, 0.05]),
         "decay-of-counts": curve_fit(exponential, np.linspace(1, 30, 30), [4e4, 0.12]),
         "two-decays": two_exponentials(np.linspace(0, 10, 40), [3, 2, 1, 0.2]),
+        "two-slow-decays": two_exponentials(np.linspace(0, 100, 40), [3, 0.2, 1, 0.02]),
         "logistic-growth": curve_fit(
             lambda xp, t, top, rate, shift: top / (1 + xp.exp(shift - rate * t)),
             np.linspace(0, 24, 25),

@@ -7,23 +7,24 @@ far a residual understates an error, which tells Newton's step when to stop.
 """
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from pymanopt_stochastic._exact.conjugate import ConjugateGradients
+from pymanopt_stochastic._exact.smoothness import Smoothness
 from pymanopt_stochastic._exact.space import Vector
 
 #: The chance that the random vector holds too little of a direction for the search to see it.
-_MISS = 1e-2
-#: Beside flat directions the gain is unknown. An error is taken to be this many corrections.
-_FLAT_GAIN = 1e3
-#: A direction without positive curvature is not flat if its product has this share of the usual.
-_DOWNWARD = 0.03
+#: A small problem affords a shorter error than that needs.
+_MISS, _VANISHED = 1e-2, 3e-4
+#: An error that grows by this factor shows that the products are not linear.
+_RUNAWAY = 1e3
 #: A residual within this many times the gradient's rounding error is nothing more.
 _ROUNDING = 10
+#: A step that leaves such a residual leaves a gradient within this many times that.
+_OVERSHOOT = 5
 #: A long step is wanted to this share of its length, since the Hessian changes along it.
 _DIGITS = 1e-4
 #: A solve that has reached rounding may take as many products again, and this many more.
@@ -31,17 +32,19 @@ _TIGHTENING = 10
 
 
 class Search(NamedTuple):
-    #: The most by which a correction understates an error. Infinite if there are flat directions.
+    #: The most by which a correction understates an error. Infinite if there is a suspect.
     gain: float
-    #: A direction that is flat or curves down, or None.
-    suspect: Vector | None
-    #: False if the suspect curves down, or if the products ran out before that was clear.
-    is_flat: bool = True
+    #: The error that is left, which holds every direction that is flat or curves down. Or None.
+    suspect: Vector | None = None
+    #: A direction without positive curvature, if the search met one.
+    obstacle: Vector | None = None
+    #: False if the products ran out.
+    is_finished: bool = True
 
 
 class Newton(NamedTuple):
     step: Vector
-    #: How far the exact step may lie from it. Infinite if the iteration did not settle.
+    #: How far the exact step may lie from it. Infinite if that is unknown.
     error: float
     #: A direction without positive curvature, or None.
     suspect: Vector | None = None
@@ -56,57 +59,66 @@ def search_curvature(
     resolve, as a share of the usual one.
     """
     space, states, (error, product) = solver.space, solver.states, probe
-    # No error can be told from a flat direction once it is understated by more than this.
-    first = space.length(states, solver.precondition(product))
-    usual = first / (space.length(states, error) or 1)
-    most = 1 / usual / flat if usual else 0
+    usual = _usual_gain(solver, probe)
     while True:
         truth, gain = error, 1.0
+        first_length = space.length(states, truth)
         for iterate in solver.solve(product, budget):
-            error = truth - iterate.solution
-            length, correction = (space.length(states, v) for v in (error, iterate.correction))
-            if length <= _MISS / math.sqrt(space.size):
-                return Search(gain, None)
+            rest = truth - iterate.solution
+            length, correction = (space.length(states, v) for v in (rest, iterate.correction))
+            if length <= min(_MISS / math.sqrt(space.size), _VANISHED):
+                return Search(gain)
+            if not length < _RUNAWAY * first_length:
+                return Search(math.inf, error)
+            error = rest
             if iterate.obstacle is not None:
-                is_flat = _is_flat(solver, iterate.obstacle, usual)
-                return Search(math.inf, iterate.obstacle, is_flat)
-            if length >= most * correction:
+                return Search(math.inf, error, iterate.obstacle)
+            if length * flat >= usual * correction:  # The error is as good as flat.
                 break
             gain = max(gain, length / correction)
         else:
-            return Search(math.inf, error, is_flat=False)
+            return Search(math.inf, error, is_finished=False)
         # What is left is flat, or else is the error of the first product, and shrinks again.
-        if length > space.length(states, truth) / 100:
+        if length > first_length / 100:
             return Search(math.inf, error)
         product = solver.hessian(error)
 
 
-def _is_flat(solver: ConjugateGradients, direction: Vector, usual: float) -> bool:
-    """Whether a direction's want of curvature may be only the products' error."""
+def _usual_gain(solver: ConjugateGradients, probe: tuple[Vector, Vector]) -> float:
+    """How far a correction understates a random error."""
     length, states = solver.space.length, solver.states
-    image = solver.precondition(solver.hessian(direction))
-    return length(states, image) <= _DOWNWARD * usual * length(states, direction)
+    correction = length(states, solver.precondition(probe[1]))
+    return length(states, probe[0]) / correction if correction else 0.0
 
 
 def newton_step(
     solver: ConjugateGradients,
     gradient: Vector,
     gain: float,
-    noise: Callable[[], Vector],
+    smoothness: Smoothness,
     goal: float,
     budget: int,
 ) -> Newton:
-    """Solve `Hs = -g` until the error is below `goal`, or the residual is only rounding."""
-    space, states = solver.space, solver.states
+    """Solve `Hs = -g` until the error is below `goal`, or the residual is only rounding.
+
+    Beside a flat direction no residual bounds the error. There the step counts only if the
+    gradient itself is rounding.
+    """
+    space, states, noise = solver.space, solver.states, smoothness.gradient_noise
+    weights, usual = space.weights(states), cache(lambda: _usual_gain(solver, smoothness.probe))
 
     def sizes(residual: Vector, correction: Vector) -> np.ndarray:
         """Each of these norms is blind to some directions, so a residual must be small in both."""
-        return np.array([math.sqrt(residual @ residual), space.length(states, correction)])
+        return np.array([np.linalg.norm(residual * weights), space.length(states, correction)])
 
     def is_rounding(residual: Vector, correction: Vector) -> bool:
         return bool(np.all(sizes(residual, correction) <= floors()))
 
-    floors = cache(lambda: _ROUNDING * sizes(noise(), solver.precondition(noise())))
+    floors = cache(lambda: _ROUNDING * sizes(noise(0), solver.precondition(noise(0))))
+    if gain == math.inf:
+        correction = solver.precondition(gradient)
+        if is_rounding(gradient / _OVERSHOOT, correction / _OVERSHOOT):
+            return Newton(-usual() * correction, 0.0, is_rounding=True)
     best, least = np.zeros(space.size), math.inf
     rounded, last_count = None, math.inf
     for count, iterate in enumerate(solver.solve(-gradient, budget)):
@@ -114,14 +126,19 @@ def newton_step(
         rest = space.distance(states, correction)
         if rest < least:
             best, least = step, rest
+        if gain == math.inf:
+            if count and is_rounding(residual, correction):
+                break
+            if rest * usual() <= _DIGITS**2 * space.distance(states, step):
+                break
+            continue
         if rest * gain <= max(goal, _DIGITS * space.distance(states, step)):
-            return Newton(step, rest * gain)
+            return Newton(step if count else step + usual() * correction, rest * gain)
         # Measuring the noise takes two passes, which a quick solve does without.
-        if not rounded and (count > 2 or gain == math.inf) and is_rounding(residual, correction):
-            error = rest * (gain if gain < math.inf else _FLAT_GAIN)
-            rounded = Newton(step, error, is_rounding=is_rounding(gradient, step))
+        if not rounded and count > 2 and is_rounding(residual, correction):
+            rounded = Newton(step, rest * gain, is_rounding=is_rounding(gradient, step))
             # Where only the bound on the error keeps a short step from a verdict, tighten it.
-            is_short = gain < math.inf and space.distance(states, step) <= goal
+            is_short = space.distance(states, step) <= goal
             last_count = 2 * count + _TIGHTENING if is_short and not rounded.is_rounding else count
         if count >= last_count:
             break

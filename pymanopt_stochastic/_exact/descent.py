@@ -3,18 +3,25 @@
 Take L-BFGS steps until the next one would be shorter than the tolerance, or none gains anything.
 Then ask for a verdict. If that is not yet a minimum, it gives Newton's step or a way down from a
 saddle: take it, and go on. Give up when nothing has improved since the last verdict.
+
+Where derivatives cannot confirm a minimum, the steps give two more pieces of evidence: they must
+have come to rest, and a few from nearby must lead no lower.
 """
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 from pymanopt_stochastic._exact.inverse_hessian import InverseHessian
 from pymanopt_stochastic._exact.objective import Objective, Position
 from pymanopt_stochastic._exact.path import Path
 from pymanopt_stochastic._exact.smoothness import FalseSymmetry
 from pymanopt_stochastic._exact.space import Vector
-from pymanopt_stochastic._exact.verdict import Judge, Verdict
+from pymanopt_stochastic._exact.verdict import MinimumCheck, Verdict
 from pymanopt_stochastic._run.state import StopReason
 
 #: The distance of a first step, which has no curvature to go by.
@@ -25,6 +32,13 @@ _PATIENCE = 50
 _PRODUCTS = 10_000
 #: A verdict is due once a step would be this share of the tolerance, as steps fall short.
 _SHORT = 0.3
+#: A degenerate point is left by this length, for so many steps, to see if they lead lower.
+_RESTART_LENGTH, _RESTART_STEPS = 0.1, 10
+#: The last steps to a minimum go no further than this, with a fall that shows under this share of
+#: the least curvature that differences resolve.
+_DRIFT, _LEVEL = 0.1, 0.01
+#: Faults of the problem, which no step can mend.
+FAULTS = StopReason.WRONG_GRADIENT, StopReason.DEPENDS_ON_BASIS
 
 
 class Step(NamedTuple):
@@ -36,56 +50,95 @@ class Step(NamedTuple):
 class Descent:
     def __init__(self, objective: Objective, tolerance: float, memory: int | None) -> None:
         self.objective, self.space, self.tolerance = objective, objective.space, tolerance
-        self.path, self.judge = Path(objective), Judge(objective, tolerance)
-        self.inverse_hessian = InverseHessian(objective, memory)
         self._memory, self.count, self.verdict = memory, 0, Verdict(StopReason.STALLED)
+        #: Each step's fall, in the cost's own units, and its distance.
+        self._trail: list[tuple[float, float]] = []
+        self._start_at(objective.start)
 
     def steps(self) -> Iterator[Step]:
         """Advance along `path`, up to the final `verdict`."""
-        path, short = self.path, _SHORT * self.tolerance
-        last_cost = last_slope = math.inf
+        short, last_cost, last_slope = _SHORT * self.tolerance, math.inf, math.inf
         while True:
             yield from self._quasi_newton_steps(short)
+            yield from self._zero_tiny_entries()
             verdict = self.ask()
-            if verdict.reason in (StopReason.CONVERGED, StopReason.WRONG_GRADIENT, StopReason.FLAT):
+            if verdict.reason in (StopReason.CONVERGED, StopReason.FLAT, *FAULTS):
                 return
-            here = path.here
-            slope = self.space.length(here.states, here.gradient)
-            if not (here.cost < last_cost - path.noise or slope < last_slope / 2):
-                return
-            last_cost, last_slope = here.cost, min(slope, last_slope)
-            if verdict.step is None:
-                continue
             if verdict.lower:
-                path.arrive(verdict.lower)
-                self.inverse_hessian.forget()
-                yield self._stepped(here, verdict.step, 1.0)
-            elif rate := path.follow(verdict.step):
+                yield self.jump(verdict.lower)
+                if verdict.lower.cost * self.objective.unit < last_cost:
+                    last_cost, last_slope = verdict.lower.cost * self.objective.unit, math.inf
+                    continue
+                return
+            path, here, unit = self.path, self.path.here, self.objective.unit
+            slope = self.space.length(here.states, here.gradient) * unit
+            has_gained = (here.cost + path.noise) * unit < last_cost or slope < last_slope / 2
+            # A preconditioner that is fitted to a flat direction blows up its rounding errors.
+            is_plainer = verdict.is_blocked and self.inverse_hessian.drop_preconditioner()
+            if not (has_gained or is_plainer):
+                return
+            last_cost, last_slope = here.cost * unit, min(slope, last_slope)
+            if verdict.step is not None and (rate := path.follow(verdict.step)):
                 yield self._stepped(here, verdict.step, rate)
-            if verdict.reason is StopReason.STALLED and verdict.distance == math.inf:
+            if verdict.distance == math.inf:
                 short /= 100
 
     def ask(self) -> Verdict:
         self._check(now=True)
-        here, budget = self.path.here, max(_PRODUCTS, 2 * self.count)
+        objective, here = self.objective, self.path.here
+        if objective.adapt_charts(here.states) | objective.adapt_unit(here):
+            self._start_at(here := objective.at(here.states))
+        budget = max(_PRODUCTS, 2 * self.count)
         try:
-            self.verdict = self.judge(here, self.inverse_hessian.for_verdict(here), budget)
+            self.verdict = self.check(here, self.inverse_hessian.for_verdict(here), budget)
         except FalseSymmetry:
-            self.objective.drop_symmetries()
-            self.inverse_hessian = InverseHessian(self.objective, self._memory)
-            self.path.arrive(self.objective.at(here.states))
-            self.verdict = Verdict(StopReason.STALLED)
-        self.path.cost_noise = self.judge.cost_noise
+            objective.drop_symmetries()
+            self._start_at(objective.at(here.states))
+            return self.ask()
+        self.path.cost_noise = self.check.cost_noise
+        if self.verdict.doubtful is not None:
+            if self._has_drifted():
+                self.verdict = Verdict(StopReason.FLAT)
+            elif lower := self._restart(self.verdict):
+                self.verdict = Verdict(StopReason.SADDLE, lower=lower)
         return self.verdict
+
+    def jump(self, there: Position) -> Step:
+        """Go on from a lower position, to which nothing that was learned need apply."""
+        here, self.count = self.path.here, self.count + 1
+        self._start_at(there)
+        self.space.note_sizes(there.states)
+        distance = self.space.distance(here.states, self.space.way(here.states, there.states))
+        self._trail.append(((here.cost - there.cost) * self.objective.unit, distance))
+        return Step(1.0, distance)
+
+    def settle(
+        self, objective: Objective, start: Position, tolerance: float, most_steps: int | None = None
+    ) -> Position:
+        """The lowest position of a descent from elsewhere, with no verdict."""
+        trial = Descent(objective.starting_at(start), tolerance, self._memory)
+        with suppress(FloatingPointError):
+            for _ in islice(trial._quasi_newton_steps(_SHORT * tolerance), most_steps):
+                pass
+            trial.path.check(now=True)
+        return trial.path.best
+
+    def _start_at(self, start: Position) -> None:
+        objective = self.objective
+        self.path, self.check = Path(objective, start), MinimumCheck(objective, self.tolerance)
+        self.inverse_hessian = InverseHessian(objective, self._memory)
+        self._started_at = self.count
 
     def _quasi_newton_steps(self, short: float) -> Iterator[Step]:
         path, inverse_hessian = self.path, self.inverse_hessian
         gained_at, lowest, flattest = self.count, path.best.cost, math.inf
         while self.count - gained_at < max(_PATIENCE, self.count // 4):
             here = path.here
-            inverse_hessian.refresh(here, self.count)
+            inverse_hessian.refresh(here, self.count - self._started_at)
             direction = -inverse_hessian.at(here.states)(here.gradient)
             distance = self.space.distance(here.states, direction)
+            if self.space.least_sizes is not None:
+                distance = max(distance, self.space.length(here.states, direction))
             if not distance or (inverse_hessian.has_scale and distance <= short):
                 return
             if not inverse_hessian.has_scale:
@@ -100,12 +153,48 @@ class Descent:
             if path.best.cost < lowest - path.noise or slope < flattest / 4:
                 gained_at, lowest, flattest = self.count, path.best.cost, min(slope, flattest)
 
+    def _zero_tiny_entries(self) -> Iterator[Step]:
+        """Steps toward an entry of 0 never end, if the cost falls to 0 with it."""
+        self._check(now=True)
+        objective, here = self.objective, self.path.here
+        entries, reaches = self.space.entries(here.states)
+        step = -entries * (np.abs(entries) < max(self.tolerance, objective.spacing) * reaches)
+        if step.any() and (there := objective.step(here, step)) and abs(there.cost) < here.cost / 2:
+            self.path.arrive(there)
+            yield self._stepped(here, step, 1.0)
+
+    def _has_drifted(self) -> bool:
+        """Whether the last steps went far and gained nothing, as they do toward an infimum."""
+        steepness = self.check.rays(self.path.here).steepness
+        least = _LEVEL * self.objective.spacing * steepness * self.objective.unit
+        falls, distances = np.cumsum([(0, 0), *self._trail[::-1]], axis=0).T
+        return bool(((distances > _DRIFT) & (falls <= least * np.minimum(distances, 1) ** 2)).any())
+
+    def _restart(self, verdict: Verdict) -> Position | None:
+        """A way down from a degenerate point may be curved or narrow, so that rays miss it."""
+        assert verdict.doubtful is not None
+        assert verdict.step is not None
+        objective, here = self.objective, self.path.here
+        length = self.space.length(here.states, verdict.doubtful)
+        if not (start := objective.step(here, verdict.doubtful * (_RESTART_LENGTH / length))):
+            return None
+        end = self.settle(objective, start, self.tolerance, _RESTART_STEPS)
+        # Within the tolerance the cost may well be lower.
+        fall = abs(self.space.inner(here.states, here.gradient, verdict.step))
+        return end if end.cost < here.cost - 10 * (fall + self.check.rays(here).rounding) else None
+
     def _stepped(self, start: Position, direction: Vector, rate: float) -> Step:
+        space, step = self.space, rate * direction
         self.count += 1
-        self.space.note_sizes(self.path.here.states)
-        self.inverse_hessian.learn(start, self.path.here, rate * direction)
+        space.note_sizes(self.path.here.states)
+        self.inverse_hessian.learn(start, self.path.here, step)
         self._check(now=False)
-        return Step(rate, self.space.distance(start.states, rate * direction))
+        # Slopes tell a fall that the cost's rounding hides.
+        by_slope = abs(space.inner(start.states, start.gradient, step)) / 2
+        fall = max(by_slope, start.cost - self.path.here.cost - self.path.noise)
+        distance = space.distance(start.states, step)
+        self._trail.append((fall * self.objective.unit, distance))
+        return Step(rate, distance)
 
     def _check(self, *, now: bool) -> None:
         if not self.path.check(now=now):

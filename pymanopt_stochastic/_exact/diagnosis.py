@@ -14,7 +14,7 @@ import numpy as np
 import pymanopt
 
 from pymanopt_stochastic._checks import check_not_negative
-from pymanopt_stochastic._exact.descent import Descent
+from pymanopt_stochastic._exact.descent import FAULTS, Descent
 from pymanopt_stochastic._exact.objective import Objective, OutOfTime
 from pymanopt_stochastic._exact.result import ADVICE, FLATS, describe_distance
 from pymanopt_stochastic._exact.verdict import Verdict
@@ -37,7 +37,7 @@ class Diagnosis:
     Attributes:
         distance: The length of Newton's way to the nearest minimum: in radians on a compact
             factor, and relative to the factor's size on any other. It is infinite where the cost
-            curves downward, has a corner, or disagrees with its gradient.
+            curves downward, is nonsmooth, or disagrees with its gradient.
         sampling_error: About how far that minimum would move with other rows, or None without
             data. Steps that bring `distance` far below this gain nothing that matters.
         gradient_norm: The norm of the Riemannian gradient.
@@ -95,7 +95,7 @@ def _descend(objective: Objective) -> tuple[Descent, Verdict]:
             if not gone < _FAR or descent.verdict.reason is StopReason.SADDLE:
                 break
         else:
-            if gone < _NEAR or descent.verdict.reason is StopReason.WRONG_GRADIENT:
+            if gone < _NEAR or descent.verdict.reason in FAULTS:
                 return descent, descent.verdict
         unmoved = Descent(objective, _TOLERANCE, None)
         verdict = unmoved.ask()
@@ -126,7 +126,7 @@ def _sampling_error(descent: Descent) -> float | None:
         first, second = (objective.on(half).gradient(here.states) for half in halves)
     except FloatingPointError:  # The cost has a value only on all the rows.
         return None
-    solver = descent.judge.solver(here, descent.inverse_hessian.for_verdict(here))
+    solver = descent.check.solver(here, descent.inverse_hessian.for_verdict(here))
     for step, _, correction, _ in solver.solve((first - second) / 2, _ROUGH_PRODUCTS):
         length = descent.space.distance(here.states, step)
         if descent.space.distance(here.states, correction) <= 1e-3 * length:
@@ -149,4 +149,4 @@ def _in_words(
     if error is not None and math.isfinite(error):
         gain = "would gain little" if distance < error else "are worth taking"
         words += f" Other rows would move that minimum by about {error:.0e}, so more steps {gain}."
-    return words + f" {FLATS}" * verdict.has_flats
+    return words + f" {FLATS}" * (verdict.doubtful is not None)

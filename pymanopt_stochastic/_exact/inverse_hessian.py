@@ -41,13 +41,16 @@ class InverseHessian:
         first = self._sampled or self._preconditioner.at(states)
         return self._pairs.inverse_hessian(states, first, is_scaled=bool(self._sampled))
 
-    def for_verdict(self, here: Position) -> Operator:
-        """The last few pairs of a long run say little about the Hessian, and take time."""
+    def for_verdict(self, here: Position) -> tuple[Operator, Operator]:
+        """The best estimate, and the preconditioner alone.
+
+        The last few pairs of a long run say little about the Hessian, and take time.
+        """
         if not self._is_near(self._fitted_at, here):
             self._fit(here)
-        if self._pairs.has_forgotten and not self._sampled:
-            return self._preconditioner.at(here.states)
-        return self.at(here.states)
+        preconditioner = self._preconditioner.at(here.states)
+        is_stale = self._pairs.has_forgotten and not self._sampled
+        return preconditioner if is_stale else self.at(here.states), preconditioner
 
     def learn(self, start: Position, end: Position, step: Vector) -> None:
         space = self._space
@@ -61,6 +64,11 @@ class InverseHessian:
     def forget(self) -> None:
         self._pairs.clear()
         self._sampled = None
+
+    def drop_preconditioner(self) -> bool:
+        """Go on without one. False if that has been done."""
+        self.forget()
+        return self._preconditioner.drop()
 
     def start_afresh(self, here: Position) -> None:
         self.forget()

@@ -25,8 +25,9 @@ class LBFGS(Optimizer):
     """Riemannian L-BFGS, which says whether it has reached a minimum.
 
     It needs only gradients. It uses a hand-written Hessian and a preconditioner if the problem has
-    them, and otherwise fits a preconditioner of its own. It steps off saddles. On a problem with
-    data every step reads all the rows, so prefer `solve`, which starts on batches.
+    them, and otherwise fits a preconditioner of its own. It steps off saddles, and tries both
+    determinants of a square Stiefel factor whose start is not given. On a problem with data every
+    step reads all the rows, so prefer `solve`, which starts on batches.
 
     Args:
         memory: The pairs of a step and its change of gradient that are kept. By default 10 for a
@@ -86,6 +87,13 @@ class LBFGS(Optimizer):
         began = time.perf_counter()
         whole, rng = WholeProblem(problem), np.random.default_rng(self._seed)
         start, history = whole.start(initial_point, rng, name="initial_point"), History()
+        geometry = whole.geometry
+        given = (
+            [None] * len(geometry.factors)
+            if initial_point is None
+            else geometry.split(initial_point)
+        )
+        random_factors = [factor for factor, part in enumerate(given) if part is None]
         log_keeper = copy.copy(self)  # Pymanopt's helpers keep the log on the optimizer.
         log_keeper._initialize_log(
             optimizer_parameters={"memory": self._memory, "tolerance": self._tolerance}
@@ -97,7 +105,7 @@ class LBFGS(Optimizer):
                 bar = progress_bar(str(self), self._max_iterations, history, only_if_long=True)
                 callbacks.append(stack.enter_context(bar))
             settings = self._tolerance, self._memory, self._limits
-            run = Run(whole, rng, *settings, began, callbacks, history)
+            run = Run(whole, rng, *settings, began, callbacks, history, random_factors)
             result = run.finish(*self._head_start(run, start), log_keeper._log)
         if self._verbosity >= 1:
             print(result.stopping_criterion)

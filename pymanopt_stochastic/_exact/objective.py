@@ -15,6 +15,9 @@ from pymanopt_stochastic._problems.whole import Pieces, WholeProblem
 
 Operator = Callable[[Vector], Vector]
 
+#: What a user's function raises at a point far from the run's own, where it need have no value.
+NO_VALUE = ArithmeticError, ValueError, RuntimeError
+
 
 class Position(NamedTuple):
     states: States
@@ -44,6 +47,7 @@ class Objective:
         self.oracle, self.rng = oracle, rng
         self.space = Space(oracle.geometry, start)
         self.budget, self.unit = Budget(), 1.0
+        self._mask: Vector | float = 1.0
         #: The batches that the cost is the mean of, or None for the problem's own functions.
         self.batches: Pieces = oracle.few_rows(start)
         states = self.space.enter(start)
@@ -118,6 +122,11 @@ class Objective:
 
         return product
 
+    def central_differences(self, here: Position, spacing: float) -> Operator:
+        """Twice the work of `differences`. The step can be longer, as its first error cancels."""
+        forward = self.differences(here, 30 * spacing)
+        return lambda vector: (forward(vector) - forward(-vector)) / 2
+
     def given_hessian(self, here: Position) -> Operator | None:
         """The Hessian that the user wrote, if there is one."""
         if not self.oracle.has_hessian:
@@ -138,10 +147,29 @@ class Objective:
         """The step of a difference, at which rounding and the cost's own bend err alike."""
         return self.precision**0.5
 
+    @property
+    def width(self) -> float:
+        """A longer step, over which the cost itself changes by more than its rounding."""
+        return self.precision**0.32
+
     def on(self, batches: Pieces) -> "Objective":
         """The same cost on other rows."""
         other = copy.copy(self)
         other.batches = batches
+        return other
+
+    def holding(self, mask: Vector) -> "Objective":
+        """The same cost, with no gradient where the mask is 0, so that those entries stay."""
+        other = copy.copy(self)
+        other._mask = mask
+        return other
+
+    def starting_at(self, start: Position) -> "Objective":
+        """The same cost for a run of its own, which leaves this one's sizes as they are."""
+        other = copy.copy(self)
+        other.space, other.start = copy.copy(self.space), start
+        if self.sample:
+            other.sample = other.on(self.sample.batches)
         return other
 
     @property
@@ -150,6 +178,29 @@ class Objective:
 
     def drop_symmetries(self) -> None:
         self.space.charts = self._full_charts
+
+    def adapt_unit(self, here: Position) -> bool:
+        """Take a new unit if the cost has fallen very far below the old, and say so."""
+        size = max(abs(here.cost), np.abs(here.gradient).max())
+        if not (size < 1e-50 and size * self.unit > 1e-200):
+            return False
+        factor = 2.0 ** math.frexp(size)[1]
+        states, cost, gradient = self.start
+        self.unit, self.start = (
+            self.unit * factor,
+            Position(states, cost / factor, gradient / factor),
+        )
+        self.sample = self.sample and self.on(self.sample.batches)
+        return True
+
+    def adapt_charts(self, states: States) -> bool:
+        """Switch to the charts that suit these states, and say whether any is new."""
+        before, full = self.space.charts, self._full_charts
+        self.space.charts, self._full_charts = (
+            [chart.around(state) for chart, state in zip(charts, states, strict=True)]
+            for charts in (before, full)
+        )
+        return self.space.charts != before
 
     def with_symmetries(self) -> "Objective":
         """The same cost, with the directions that it seems to ignore put back."""
@@ -172,7 +223,7 @@ class Objective:
         return states
 
     def _flat(self, states: States, gradient: object) -> Vector:
-        vector = self.space.from_gradient(states, gradient) / self.unit
+        vector = self.space.from_gradient(states, gradient) * (self._mask / self.unit)
         if not math.isfinite(vector.sum()):
             raise FloatingPointError("The gradient is NaN or infinite.")
         return vector

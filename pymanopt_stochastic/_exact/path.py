@@ -16,10 +16,10 @@ _CHECK_EVERY = 10
 
 
 class Path:
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, start: Position) -> None:
         self._objective = objective
         #: The cost of `here` is an estimate unless `is_measured`. That of `best` never is.
-        self.here = self.best = self._checked = objective.start
+        self.here = self.best = self._checked = start
         #: The cost's rounding error, where it has been measured.
         self.cost_noise = 0.0
         self._unchecked = 0

@@ -24,6 +24,7 @@ class Preconditioner:
         self._objective, self._space = objective, objective.space
         self._equalizers: list[Equalizer] | None = None
         self._is_given = objective.oracle.has_preconditioner
+        self._is_dropped = False
 
     @property
     def is_fitted(self) -> bool:
@@ -34,20 +35,26 @@ class Preconditioner:
             return lambda vector: self._given(states, vector)
         return lambda vector: self._equalized(states, vector, 1)
 
+    def drop(self) -> bool:
+        was_dropped, self._is_dropped, self._equalizers = self._is_dropped, True, None
+        return not was_dropped
+
     def fit(self, here: Position) -> bool:
         """Fit the equalizer here, on a sample if there is one. Say whether it changed much."""
-        if self._is_given or (
-            len(self._space.charts) == 1 and not self._space.charts[0].has_pieces
+        if (
+            self._is_given
+            or self._is_dropped
+            or (len(self._space.charts) == 1 and not self._space.charts[0].has_pieces)
         ):
             return False
         space, states, objective = self._space, here.states, self._objective
         if objective.sample:
             objective = objective.sample
             here = objective.without_cost(states)
-        hessian, test = objective.differences(here), space.gaussian(states, objective.rng)
+        hessian, test = objective.differences(here), space.noise(states, objective.rng)
         has_changed = False
         for _ in range(_MOST_ROUNDS):
-            draws = (space.gaussian(states, objective.rng) for _ in range(_PROBES))
+            draws = (space.noise(states, objective.rng) for _ in range(_PROBES))
             probes = [self._equalized(states, draw, 0.5) for draw in draws]
             products = list(map(hessian, probes))
             before, after = (sum(v @ v for v in vectors) for vectors in (probes, products))
@@ -67,7 +74,7 @@ class Preconditioner:
 
     def _equalized(self, states: States, vector: Vector, power: float) -> Vector:
         if self._equalizers is None:
-            return vector
+            return vector * self._space.weights(states) ** (2 * power)
         groups = zip(self._equalizers, states, self._space.split(vector), strict=True)
         return self._space.flatten([equalize(state, v, power) for equalize, state, v in groups])
 
@@ -78,9 +85,8 @@ class Preconditioner:
             space.to_gradient(states, space.project(states, vector)),
         )
         step = self._objective.oracle.problem.preconditioner(point, gradient)
-        return space.project(
-            states, space.from_tangent(states, space.geometry.as_vector(point, step))
-        )
+        step = space.from_tangent(states, space.geometry.as_vector(point, step))
+        return space.project(states, step.copy())  # The user may fill the same array again.
 
 
 def _cosine(first: Vector, second: Vector) -> float:

@@ -9,13 +9,16 @@ from pymanopt_stochastic._exact.verdict import Verdict
 from pymanopt_stochastic._problems.whole import WholeProblem
 from pymanopt_stochastic._run.state import History, StopReason
 
-FLATS = "The cost is flat there in some directions, by a symmetry or on a plateau."
+FLATS = "The cost is flat or has no Hessian there in some directions, and was tried along them."
 ADVICE = {
     StopReason.WRONG_GRADIENT: "Check the gradient's terms, sign and factors, or leave it out and "
     "let a backend differentiate the cost.",
     StopReason.NOT_SMOOTH: "The point may be a minimum, but gradients cannot tell. Smooth the "
-    "corners, and take any randomness or single precision out of the cost.",
-    StopReason.FLAT: "This may be a plateau, or there may be no minimum. Try another start.",
+    "cost, and take any randomness or single precision out of it.",
+    StopReason.DEPENDS_ON_BASIS: "On a Grassmann manifold X and X @ Q must have the same cost, for "
+    "every orthogonal Q. If the columns themselves matter, use Stiefel or ComplexStiefel.",
+    StopReason.FLAT: "A term may have saturated, so this may be a plateau and no minimum. Try "
+    "another start.",
     StopReason.STALLED: "The cost may have no minimum, or be too ill-conditioned. Rescale the "
     "problem, or give it a preconditioner.",
     StopReason.NON_FINITE: "The cost may fall without end, or toward the edge of the manifold.",
@@ -28,7 +31,8 @@ class ExactResult(OptimizerResult):
 
     Attributes:
         converged: Whether the point is a local minimum: `distance` is under the tolerance, or at
-            the limit of the arithmetic, and no direction was found in which the cost curves down.
+            the limit of the arithmetic, and no way down was found. It is False where the checks
+            cannot decide.
         distance: How far the nearest minimum is: in radians on a compact factor, and relative to
             the factor's size on any other. It is infinite where no minimum was found.
         stop_reason: Why the run ended.
@@ -46,7 +50,7 @@ def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: st
     if verdict.reason is StopReason.CONVERGED:
         limit = ", which is the limit of the arithmetic" if verdict.distance > tolerance else ""
         sentences = [f"Converged after {effort}, to within {distance} of a local minimum{limit}."]
-        sentences += [FLATS] if verdict.has_flats else []
+        sentences += [FLATS] if verdict.doubtful is not None else []
         sentences += ["Another start may find a lower minimum."]
     else:
         sentences = [f"Not converged after {effort}: {verdict.reason.value}."]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pymanopt_stochastic._exact.descent import Descent, Step
+from pymanopt_stochastic._exact.determinants import steps_over_determinants
 from pymanopt_stochastic._exact.objective import Objective, OutOfTime
 from pymanopt_stochastic._exact.result import ExactResult, in_words
 from pymanopt_stochastic._exact.verdict import Verdict
@@ -37,6 +38,8 @@ class Run:
     began: float
     callbacks: Sequence[Callback]
     history: History
+    #: The factors whose start was left to chance.
+    random_factors: Sequence[int]
     #: The steps so far, those on batches included.
     count: int = 0
     last_step: Step = field(default=Step(0.0, 0.0))
@@ -64,7 +67,7 @@ class Run:
             return self._result(descent, verdict, log)
 
     def _descend(self, descent: Descent) -> Verdict:
-        steps = descent.steps()
+        steps = steps_over_determinants(descent, self.random_factors)
         while not (reason := self._limit(descent)):
             if (step := next(steps, None)) is None:
                 return descent.verdict

@@ -1,6 +1,6 @@
 """What a few evaluations along a random line tell about the cost and its gradient.
 
-They show a corner, a gradient that is not the cost's, and the rounding noise of both.
+They show a nonsmooth point, a gradient that is not the cost's, and the rounding noise of both.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymanopt_stochastic._exact.objective import Objective, Position
-from pymanopt_stochastic._exact.space import Vector
+from pymanopt_stochastic._exact.space import States, Vector
 from pymanopt_stochastic._run.state import StopReason
 
 #: On a smooth cost, differences over a short and a long step agree within this share.
@@ -35,44 +35,47 @@ class Smoothness(NamedTuple):
     spacing: float
     #: A random direction, and its Hessian product.
     probe: tuple[Vector, Vector]
-    #: Gives one draw of the gradient's rounding error.
-    gradient_noise: Callable[[], Vector]
+    #: How that product changes along the direction.
+    third_derivative: Vector
+    #: Gives a draw of the gradient's rounding error, by its number.
+    gradient_noise: Callable[[int], Vector]
     cost_noise: float
     trusts_hessian: bool
 
 
 def measure_smoothness(objective: Objective, here: Position) -> Smoothness | StopReason:
     """Or the reason why no verdict can be given."""
+    if all(_depends_on_basis(rows, here.states) for rows in (objective.sample, objective) if rows):
+        return StopReason.DEPENDS_ON_BASIS
     line = _Line(objective, here)
     if not (spacing := _working_spacing(objective, line)):
         return StopReason.NOT_SMOOTH
-    width = _width(objective, spacing)
+    width = spacing * objective.width / objective.spacing
     near, far = line.end(spacing, with_cost=False), line.end(-width)
     assert near
     assert far
     if _disagree(line, width):
         return StopReason.WRONG_GRADIENT
 
-    if objective.space.geometry.manifold.dim and not (here.gradient.any() or far.product.any()):
-        return StopReason.FLAT
+    def project(vector: Vector) -> Vector:
+        return objective.space.project(here.states, vector)
 
     @cache
-    def gradient_noise() -> Vector:
-        """The second difference, less the cost's own third derivative."""
-        back, ahead = line.end(-spacing, with_cost=False), line.end(width)
-        if not (back and ahead):
+    def gradient_noise(draw: int) -> Vector:
+        """A second difference over so short a step holds nothing else. The point is rounded too."""
+        step = (1 + draw) * objective.spacing**1.5
+        ahead, back = (line.end(sign * step, with_cost=False) for sign in (1, -1))
+        if not (ahead and back):
             raise FloatingPointError("The cost has no value beside this point.")
-        bend = near.product - back.product - (ahead.product - far.product) * (spacing / width)
-        noise = bend * (spacing / math.sqrt(6)) + objective.precision * far.product
-        return objective.space.project(here.states, noise)
+        bend = (ahead.product - back.product) * (step / math.sqrt(6))
+        return project(bend + objective.precision * far.product)
 
     hessian = objective.given_hessian(here)
-    direction, product = (
-        objective.space.project(here.states, v) for v in (line.direction, near.product)
-    )
+    direction, product = project(line.direction), project(near.product)
     return Smoothness(
         spacing,
         (direction, product),
+        project(near.product - far.product) * (2 / width),
         gradient_noise,
         10 * (abs(far.mismatch) + objective.precision * abs(line.slope(far.product))),
         hessian is not None
@@ -80,11 +83,27 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
     )
 
 
+def _depends_on_basis(objective: Objective, states: States) -> bool:
+    """Whether another basis of the same subspace has another cost, beyond the cost's noise."""
+    space = objective.space
+    if (other := space.equivalent(states, objective.rng)) is None:
+        return False
+    cost = objective.cost(states)
+    change = abs(objective.cost(other) - cost)
+    if change <= objective.rounding(cost) + objective.spacing:  # The cost's unit is its slope.
+        return False
+    nearby = space.move(states, 100 * objective.spacing * space.random(states, objective.rng))
+    return not change <= 100 * abs(objective.cost(nearby) - cost)
+
+
 def _working_spacing(objective: Objective, line: "_Line") -> float | None:
-    """A feature of the cost may be far smaller than the point, so this looks twice."""
-    here, curvatures = line.here, []
-    for spacing in (objective.spacing, objective.spacing**1.5):
-        near, far = line.end(spacing, with_cost=False), line.end(-_width(objective, spacing))
+    """A step over which the gradient is continuous, or None.
+
+    A feature of the cost may be far smaller than the point, so this tries two.
+    """
+    here, spacing, width = line.here, objective.spacing, objective.width
+    for share in (1, math.sqrt(spacing)):
+        near, far = line.end(share * spacing, with_cost=False), line.end(-share * width)
         if not (near and far):
             continue
         steepness, slope = line.norm(far.product), line.norm(here.gradient)
@@ -92,16 +111,15 @@ def _working_spacing(objective: Objective, line: "_Line") -> float | None:
         if objective.has_symmetries and left_out > (_SYMMETRIC + spacing) * steepness + 10 * slope:
             raise FalseSymmetry
         if line.norm(near.product - far.product) <= _SMOOTH * (steepness + slope):
-            return spacing
-        curvatures += [steepness, line.norm(near.product)]
-    # At a corner the shorter steps show more curvature. On x⁴ they show far less.
-    is_smooth = len(curvatures) == 4 and max(curvatures[1:]) < _SMOOTH * curvatures[0]
-    return objective.spacing if is_smooth else None
-
-
-def _width(objective: Objective, spacing: float) -> float:
-    """A longer step, over which the cost itself changes by more than its rounding."""
-    return spacing / objective.precision**0.18
+            return share * spacing
+    # The Hessian may jump, as on max(0, x)², or vanish, as on x⁴. But if the gradient jumps, a
+    # short step shows far more curvature than a long one.
+    nears = [line.end(sign * spacing, with_cost=False) for sign in (1, -1)]
+    fars = [line.end(sign * width) for sign in (1, -1)]
+    if not all(nears + fars):
+        return None
+    short, long = (max(line.norm(end.product) for end in ends if end) for ends in (nears, fars))
+    return spacing if _SMOOTH * short <= long else None
 
 
 class _End(NamedTuple):
@@ -117,12 +135,15 @@ class _Line:
     def __init__(self, objective: Objective, here: Position) -> None:
         self.objective, self.here = objective.with_symmetries(), here
         self.direction = self.objective.space.random(here.states, objective.rng)
-        self.end = cache(self._end)
+        self.end, self._weights = cache(self._end), objective.space.weights(here.states)
+        self.length = self.norm(self.direction / self._weights**2)
 
     def slope(self, gradient: Vector) -> float:
         return self.objective.space.inner(self.here.states, gradient, self.direction)
 
     def norm(self, vector: Vector) -> float:
+        """Of a gradient, or of its change."""
+        vector = vector * self._weights
         return math.sqrt(abs(self.objective.space.inner(self.here.states, vector, vector)))
 
     def _end(self, step: float, with_cost: bool = True) -> _End | None:
@@ -140,7 +161,7 @@ def _disagree(line: _Line, width: float) -> bool:
     assert far
     curvature = abs(line.slope(far.product))
     # The line itself is curved, which adds the gradient to the cost's second derivative.
-    curving = 0.01 * curvature + 4 * line.norm(here.gradient) * line.norm(line.direction)
+    curving = 0.01 * curvature + 4 * line.norm(here.gradient) * line.length
     rounding = 10 * line.objective.precision * abs(here.cost)
     if rounding > _HIDDEN * curvature * width:  # A large constant in the cost would hide an error.
         width = max(width, min(rounding / (_HIDDEN * curvature or 1), _WIDEST))
@@ -158,7 +179,7 @@ def _disagree(line: _Line, width: float) -> bool:
 
 
 def _errors(line: _Line, width: float) -> np.ndarray | None:
-    """The cost's first two derivatives, less the gradient's. None if the line meets a corner."""
+    """The cost's first two derivatives, less the gradient's. None at a nonsmooth point."""
     if not ((ahead := line.end(width)) and (behind := line.end(-width))):
         return None
     bend, mean = ahead.product - behind.product, (ahead.product + behind.product) / 2

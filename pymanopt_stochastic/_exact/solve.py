@@ -41,7 +41,8 @@ def solve(
     Args:
         problem: A `pymanopt.Problem`, a `StochasticProblem` or a `ProjectionProblem`.
         initial_point: Where to start. By default, a random point drawn from the seed. On a
-            `Product`, None leaves one factor to chance.
+            `Product`, None leaves one factor to chance. A square Stiefel factor keeps the
+            determinant of a given start, and otherwise both are tried.
         tolerance: The distance from a minimum at which the run has converged: in radians on a
             compact factor, and relative to the factor's size on any other.
         max_time: In seconds.

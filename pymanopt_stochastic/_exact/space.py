@@ -1,6 +1,7 @@
 """The tangent spaces of all the factors as one, in which a vector is a flat array of floats."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from pymanopt_stochastic._manifolds.charts import Chart, Coordinates, State
 from pymanopt_stochastic._manifolds.general import Family
 from pymanopt_stochastic._manifolds.geometry import Geometry
-from pymanopt_stochastic._manifolds.trees import Point, TangentVector, leaves, tree_map
+from pymanopt_stochastic._manifolds.trees import Point, TangentVector, has_complex, leaves, tree_map
 
 #: One chart's state for each factor.
 States = Sequence[State]
@@ -46,6 +47,8 @@ class Space:
         self._largest = [1.0] * len(parts)
         #: The floats in a vector.
         self.size = self._slices[-1].stop
+        #: If given, each entry is measured against its own size, or this if that is more.
+        self.least_sizes: Vector | None = None
 
     def flatten(self, parts: Sequence[Coordinates]) -> Vector:
         if self._shape:
@@ -133,7 +136,7 @@ class Space:
         pairs = zip(self.each(states, rows), self.split(vector), strict=True)
         return sum(chart.inner(state, a, b) for (chart, state, a), b in pairs)
 
-    def gaussian(self, states: States, rng: np.random.Generator) -> Vector:
+    def noise(self, states: States, rng: np.random.Generator) -> Vector:
         """A random vector, whose entries have about the same size on every factor."""
         return self.flatten([c.random(s, rng) for c, s in zip(self.charts, states, strict=True)])
 
@@ -144,8 +147,13 @@ class Space:
             part = chart.random(state, rng)
             scale = reach * math.sqrt(chart.family.manifold.dim) / (chart.norm(state, part) or 1)
             parts.append(tree_map(lambda array, scale=scale: scale * array, part))
-        vector = self.flatten(parts)
+        vector = self.flatten(parts) * self.weights(states)
         return vector / (self.length(states, vector) or 1)
+
+    def equivalent(self, states: States, rng: np.random.Generator) -> States | None:
+        """Other states for the same point, or None if it has no others."""
+        others = [c.equivalent(s, rng) for c, s in zip(self.charts, states, strict=True)]
+        return None if all(map(operator.is_, others, states)) else others
 
     # Sizes
 
@@ -158,10 +166,31 @@ class Space:
         if is_at_edge or not max(self._largest) < _HUGE:
             raise FloatingPointError("The point has all but left the manifold.")
 
+    def entries(self, states: States) -> tuple[Vector, Vector]:
+        """The entries that are coordinates of their own, and their factors' sizes. Else zeros."""
+        entries, reaches = [], []
+        groups = zip(self.charts, states, self._models, self._reaches(states), strict=True)
+        for chart, state, zeros, reach in groups:
+            both_parts = 1 + 1j if has_complex(zeros) else 1
+            entries.append(state if chart.is_entrywise else zeros)
+            reaches.append(zeros + reach * both_parts if chart.is_entrywise else zeros)
+        return self.flatten(entries), self.flatten(reaches)
+
+    def with_entries(self, states: States, entries: Vector) -> States:
+        return [new if c.is_entrywise else old for c, old, new in self.each(states, entries)]
+
+    def weights(self, states: States) -> Vector | float:
+        """The size that each entry is measured against, as a share of its factor's."""
+        if self.least_sizes is None:
+            return 1.0
+        entries, reaches = self.entries(states)
+        return np.fmin(np.maximum(np.abs(entries), self.least_sizes) / reaches, 1)
+
     def length(self, states: States, step: Vector) -> float:
         """A norm in which a step of 1 is long, on every factor."""
         if self._is_in_radians:
             return math.sqrt(step @ step)
+        step = step / self.weights(states)
         groups = zip(self.each(states, step), self._reaches(states), strict=True)
         return math.hypot(*(chart.norm(state, v) / reach for (chart, state, v), reach in groups))
 

@@ -29,6 +29,10 @@ class Chart:
     needs_transport = True
     #: Whether its equalizer is more than one number.
     has_pieces = False
+    #: Whether a state is an array whose entries are the coordinates, and may have any size.
+    is_entrywise = False
+    #: Whether a state is a real square matrix, or a stack of them, of either determinant.
+    has_two_components = False
 
     def __init__(self, family: "Family") -> None:
         self.family = family
@@ -88,6 +92,14 @@ class Chart:
         """How far a step goes: in radians on a compact factor, and else relative to its size."""
         return self.norm(state, step) / (1 if self.family.is_bounded else radius)
 
+    def equivalent(self, state: State, rng: np.random.Generator) -> State:
+        """Another state that must have the same cost, if there is one."""
+        return state
+
+    def around(self, state: State) -> "Chart":
+        """The chart, with the same states, in which a cost is smooth around this one."""
+        return self
+
     def without_symmetry(self, state: State, gradient: Coordinates, noise: float) -> "Chart":
         """A chart that leaves out what a cost ignores, going by its gradient at a random state."""
         return self
@@ -111,15 +123,19 @@ class FlatChart(Chart):
     def __init__(self, family: "Family", axis: int | tuple[int, ...] | None) -> None:
         super().__init__(family)
         self.axis, self.has_pieces = axis, axis is not None
+        self.is_entrywise = axis == () and not family.is_bounded
 
     def way(self, state: State, goal: State) -> Coordinates:
         return self.coordinates(state, self.point(goal) - self.point(state))
 
     def random(self, state: State, rng: np.random.Generator) -> Coordinates:
-        entries = rng.standard_normal(state.shape)
-        if np.iscomplexobj(state):
-            entries = entries + 1j * rng.standard_normal(state.shape)
-        return self.project(state, entries)
+        """No entry is near 0, so that a probe never misses one."""
+
+        def draw() -> np.ndarray:
+            entries = rng.uniform(-1, 1, state.shape)
+            return entries + np.copysign(0.5, entries)
+
+        return self.project(state, draw() + 1j * draw() if np.iscomplexobj(state) else draw())
 
     def inner(self, state: State, first: Coordinates, second: Coordinates) -> float:
         return float(np.vdot(first, second).real)

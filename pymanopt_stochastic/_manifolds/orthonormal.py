@@ -173,6 +173,9 @@ class Columns(FlatChart):
     def __init__(self, family: Orthonormal, *, spins: bool) -> None:
         super().__init__(family, axis=(-2, -1))
         self.spins = spins
+        is_square = family.model.shape[-2] == family.model.shape[-1]
+        is_stiefel = family.spins and not isinstance(family, Group)
+        self.has_two_components = is_square and is_stiefel and not family.is_complex
 
     def gradient(self, state: State, gradient: TangentVector) -> Coordinates:
         return gradient if self.spins == self.family.spins else self.project(state, gradient)
@@ -194,6 +197,13 @@ class Columns(FlatChart):
         if self.spins:
             return self.family.project(state, coordinates)
         return coordinates - state @ (adjoint(state) @ coordinates)
+
+    def equivalent(self, state: State, rng: np.random.Generator) -> State:
+        """Another basis of a subspace. One column has only its sign to change."""
+        if self.family.spins:
+            return state
+        turn = retractions.uniform(rng.standard_normal, adjoint(state) @ state)
+        return -state if turn.shape[-1] == 1 and np.isrealobj(turn) else state @ turn
 
     def without_symmetry(self, state: State, gradient: Coordinates, noise: float) -> Chart:
         """Many costs depend on the span alone. Their spin is flat, and its gradient is rounding."""
