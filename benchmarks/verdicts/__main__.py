@@ -27,7 +27,9 @@ import pymanopt_stochastic as ps
 
 sys.path.append(str(Path(__file__).parents[1]))
 import kept_aside  # noqa: E402
-import tuned_on  # noqa: E402
+import tuned_curved  # noqa: E402
+import tuned_euclidean  # noqa: E402
+import tuned_fits  # noqa: E402
 from case import Case, is_near  # noqa: E402
 from speed.timing import show_table  # noqa: E402
 
@@ -92,7 +94,8 @@ def main() -> None:
     add("names", nargs="*", metavar="NAME", help="problems or groups; by default, all")
     add("--seeds", type=int, default=10, help="how many runs of each problem")
     arguments = parser.parse_intermixed_args()
-    groups = {"tuned-on": tuned_on.problems(), "kept-aside": kept_aside.problems()}
+    tuned_on = tuned_fits.problems() | tuned_euclidean.problems() | tuned_curved.problems()
+    groups = {"tuned-on": tuned_on, "kept-aside": kept_aside.problems()}
     wanted = set(arguments.names or groups)
     known = [*groups, *(name for problems in groups.values() for name in problems)]
     if unknown := wanted - set(known):

@@ -4,198 +4,169 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from case import NEAR_QUARTIC, Case, is_in_span, is_near, never, orthonormal, with_strict_minima
-from fits import curve_fit, exponential, two_exponentials
+from case import NEAR, NEAR_QUARTIC, Case, is_near, never, orthonormal
+from fits import curve_fit
 from pymanopt.manifolds import (
+    ComplexCircle,
     Euclidean,
-    Grassmann,
     Oblique,
-    Product,
+    Positive,
     SpecialOrthogonalGroup,
-    Sphere,
-    Stiefel,
     SymmetricPositiveDefinite,
 )
 
 
 def problems() -> dict[str, Case]:
     return curve_fits() | {
-        "sphere-cubes": sphere_cubes(None),
-        "sphere-cubes-from-saddle": sphere_cubes(np.eye(5)[0]),
-        "three-layers-from-zero": three_layers([np.zeros(1), np.zeros((3, 1)), np.zeros((1, 4))]),
-        "three-layers": three_layers(None),
-        "tied-subspace": tied_subspace(),
-        "tight-frame": tight_frame(),
-        "aligned-rotation": aligned_rotation(),
-        "quartic-on-sphere": quartic_on_sphere(),
-        "wide-gram": wide_gram(),
-        "dummy-variables": dummy_variables(),
-        "ring": ring(),
-        "margin-on-stiefel": margin_on_stiefel(),
-        "saturating-unit": saturating_unit(),
-        "singular-covariance": singular_covariance(),
+        "huber-centre": huber_centre(),
+        "softmax-shares": softmax_shares(),
+        "beacons-in-line": beacons_in_line(),
+        "synchronized-phases": synchronized_phases(),
+        "relaxed-cut": relaxed_cut(),
+        "metric-with-margins": metric_with_margins(),
+        "robust-attitude": robust_attitude(),
+        "unbeaten-team": unbeaten_team(),
     }
 
 
 def curve_fits() -> dict[str, Case]:
     return {
-        "cooling": curve_fit(
-            lambda xp, t, size, rate, room: room + exponential(xp, t, size, rate),
-            np.linspace(0, 60, 31),
-            [70, 0.07, 293],
+        "seasonal-temperature": curve_fit(
+            lambda xp, t, mean, swing, phase: mean + swing * xp.sin(t / 58.1 + phase),
+            np.linspace(15, 715, 24),
+            [11, 9, -1.9],
         ),
-        "adsorption": curve_fit(
-            lambda xp, t, top, rate: top * (1 - xp.exp(-rate * t)),
-            np.linspace(5, 120, 20),
-            [240, 0.02],
+        "vapour-pressure": curve_fit(
+            lambda xp, t, a, b, c: xp.exp(a - b / (c + t)),
+            np.linspace(10, 100, 19),
+            [16.4, 3890, 230],
         ),
-        "absorbed-dose": two_exponentials(np.geomspace(0.25, 24, 25), [12, 0.1, -12, 1.5]),
-        "gompertz": curve_fit(
-            lambda xp, t, top, lag, rate: top * xp.exp(-xp.exp(lag - rate * t)),
-            np.linspace(0, 15, 30),
-            [720, 2.5, 0.45],
-        ),
-        "dose-response": curve_fit(
-            lambda xp, t, top, half, slope: top / (1 + xp.exp(slope * xp.log(half / t))),
-            np.geomspace(0.1, 1000, 24),
-            [95, 18, 1.4],
+        "weibull-failures": curve_fit(
+            lambda xp, t, life, shape: 1 - xp.exp(-xp.exp(shape * xp.log(t / life))),
+            np.linspace(50, 2500, 25),
+            [1100, 1.8],
             is_positive=True,
         ),
-        "lorentzian-peak": curve_fit(
-            lambda xp, t, top, centre, sharp, base: base + top / (1 + (sharp * (t - centre)) ** 2),
-            np.linspace(-8, 8, 41),
-            [1200, 1.5, 0.8, 90],
+        "well-decline": curve_fit(
+            lambda xp, t, first, rate, bend: first * xp.exp(-xp.log(1 + bend * rate * t) / bend),
+            np.linspace(1, 72, 36),
+            [850, 0.15, 0.7],
+            is_positive=True,
         ),
-        "learning-curve": curve_fit(
-            lambda xp, t, size, power, floor: floor + size * xp.exp(-power * xp.log(t)),
-            np.geomspace(10, 1e5, 20),
-            [6, 0.35, 0.08],
+        "morse-bond": curve_fit(
+            lambda xp, t, depth, stiff, length: depth * (1 - xp.exp(stiff * (length - t))) ** 2,
+            np.linspace(0.4, 3, 27),
+            [4.7, 1.9, 0.74],
         ),
-        "substrate-inhibition": curve_fit(
-            lambda xp, t, top, half, block: top * t / (half + t + block * t**2),
-            np.geomspace(1, 500, 24),
-            [4e-3, 15, 0.01],
+        "variogram": curve_fit(
+            lambda xp, t, nugget, sill, reach: nugget + sill * (1 - xp.exp(-((t / reach) ** 2))),
+            np.linspace(2, 150, 25),
+            [0.05, 0.6, 45],
         ),
-        "ringing": curve_fit(
-            lambda xp, t, size, rate, pitch: exponential(xp, t, size, rate) * xp.sin(pitch * t),
-            np.linspace(0.1, 20, 45),
-            [0.02, 0.15, 0.9],
+        "product-adoption": curve_fit(
+            lambda xp, t, market, p, q: (
+                market * (1 - xp.exp(-(p + q) * t)) / (1 + q / p * xp.exp(-(p + q) * t))
+            ),
+            np.linspace(1, 20, 20),
+            [6e4, 0.03, 0.38],
+            is_positive=True,
+        ),
+        "blackbody": curve_fit(
+            lambda xp, t, size, kilokelvin: size / t**5 / (xp.exp(14.39 / (t * kilokelvin)) - 1),
+            np.linspace(0.4, 3, 27),
+            [8200, 5.8],
+            is_positive=True,
         ),
     }
 
 
-def sphere_cubes(start: np.ndarray | None) -> Case:
-    """The first two axes span a circle of saddles that are flat to second order."""
-    weights = np.array([0, 0, 1, 2, 4])
-    return with_strict_minima(Sphere(5), lambda x: weights @ x**3, start=start)
-
-
-def three_layers(start: list[np.ndarray] | None) -> Case:
-    """A product of three factors, with two scalings free. At zero it is flat to second order."""
-    target = np.random.default_rng(1).standard_normal((3, 4))
-    left, values, right = np.linalg.svd(target)
-    best = values[0] * np.outer(left[:, 0], right[0])
-    return Case(
-        Product([Euclidean(1), Euclidean(3, 1), Euclidean(1, 4)]),
-        lambda gain, column, row: anp.sum((gain * column @ row - target) ** 2),
-        lambda point: is_near(point[0] * point[1] @ point[2], best),
-        start,
-    )
-
-
-def tied_subspace() -> Case:
-    """The third to fifth eigenvalues tie, so a best subspace holds any one line of their span."""
-    axes = orthonormal(np.random.default_rng(1), 9, 9)
-    matrix = axes * [900, 400, 100, 100, 100, 60, 10, 1, 0] @ axes.T
-    return Case(
-        Grassmann(9, 3),
-        lambda x: -anp.trace(x.T @ matrix @ x),
-        lambda x: is_in_span(x, axes[:, :5]) and is_in_span(axes[:, :2], x),
-    )
-
-
-def tight_frame() -> Case:
-    """The frame potential of 7 unit vectors, less its least value. Its minima are tight frames."""
-    return Case(
-        Oblique(3, 7),
-        lambda x: anp.sum((x.T @ x) ** 2) - 49 / 3,
-        lambda x: is_near(x @ x.T, 7 / 3 * np.eye(3)),
-    )
-
-
-def aligned_rotation() -> Case:
-    """Zero by cancellation at any rotation that takes one direction to another."""
-    source, target = orthonormal(np.random.default_rng(1), 4, 2).T
-    return Case(
-        SpecialOrthogonalGroup(4),
-        lambda x: 1e3 * (1 - target @ x @ source),
-        lambda x: is_near(x @ source, target),
-    )
-
-
-def quartic_on_sphere() -> Case:
-    """One less the cosine is quadratic in the angle, and this is its square."""
-    pole = orthonormal(np.random.default_rng(1), 6, 1)[:, 0]
-    return Case(Sphere(6), lambda x: (1 - pole @ x) ** 2, lambda x: is_near(x, pole, NEAR_QUARTIC))
-
-
-def wide_gram() -> Case:
-    """A factor of rank 3 for a Gram matrix of rank 2. The spare column's minimum is quartic."""
-    factor = np.random.default_rng(1).standard_normal((6, 2))
-    padded = np.pad(factor, [(0, 0), (0, 1)])
-
-    def is_minimum(y: np.ndarray) -> bool:
-        left, _, right = np.linalg.svd(padded.T @ y)
-        return is_near(y, padded @ left @ right, NEAR_QUARTIC) and is_near(y @ y.T, gram)
-
-    gram = factor @ factor.T
-    return Case(Euclidean(6, 3), lambda y: anp.sum((y @ y.T - gram) ** 2), is_minimum)
-
-
-def dummy_variables() -> Case:
-    """An intercept beside a column for every level, and one covariate in raw units."""
-    rng = np.random.default_rng(1)
-    levels, ages = np.eye(4)[rng.integers(4, size=50)], rng.uniform(20, 70, 50)
-    rows = np.column_stack([np.ones(50), levels, ages])
-    targets = levels @ [3e4, 4e4, 5e4, 7e4] + 400 * ages + 5e3 * rng.standard_normal(50)
-    inverse = np.linalg.pinv(rows, 1e-10)
-    return Case(
-        Euclidean(6),
-        lambda w: anp.sum((rows @ w - targets) ** 2),
-        lambda w: is_near(w, w - inverse @ (rows @ w - targets)),
-    )
-
-
-def ring() -> Case:
-    """A curved valley of minima at radius 30, with the square multiplied out."""
+def huber_centre() -> Case:
+    """Where the middle two rows lie far apart, the loss is level over most of the gap."""
+    rows = np.array([[1.0, -9, 12], [2, -7, 20], [8, -3, 26], [40, 5, 31]])
 
     def cost(x: Any) -> Any:
-        return (x @ x) ** 2 - 1800 * (x @ x) + 810_000
+        gaps = anp.abs(rows - x)
+        return anp.sum(anp.where(gaps < 1, (rows - x) ** 2 / 2, gaps - 0.5))
 
-    return Case(Euclidean(4), cost, lambda x: is_near(np.linalg.norm(x), 30))
+    return Case(Euclidean(3), cost, lambda x: is_near(x, np.clip(x, rows[1] + 1, rows[2] - 1)))
 
 
-def margin_on_stiefel() -> Case:
-    """Squared hinges on the entries, each of which is just active at the nearest point."""
-    target = orthonormal(np.random.default_rng(1), 5, 2)
+def softmax_shares() -> Case:
+    """Cross-entropy for two groups, with a rare class. A shift of a group's logits is free."""
+    counts = np.array([[5200, 310, 44, 1], [12, 870, 95, 230]])
+
+    def cost(logits: Any) -> Any:
+        totals = anp.log(anp.sum(anp.exp(logits), axis=1, keepdims=True))
+        return anp.sum(counts * (totals - logits)) / counts.sum()
+
+    return Case(Euclidean(2, 4), cost, lambda x: is_near(np.diff(x), np.diff(np.log(counts))))
+
+
+def beacons_in_line() -> Case:
+    """A position from ranges. It is in line with the beacons, so the cost is quartic across."""
+    line = orthonormal(np.random.default_rng(2), 3, 1)[:, 0]
+    beacons, place = np.outer([-20, 5, 35], line), 12 * line
+    squares = np.sum((beacons - place) ** 2, axis=1)
     return Case(
-        Stiefel(5, 2),
-        lambda x: anp.sum((x - target) ** 2 + 5 * anp.maximum(0, x - target) ** 2),
+        Euclidean(3),
+        lambda x: anp.sum((anp.sum((beacons - x) ** 2, axis=1) - squares) ** 2),
+        lambda x: is_near(x, place, NEAR_QUARTIC) and is_near(line @ x, 12),
+    )
+
+
+def synchronized_phases() -> Case:
+    """Phases from all of their differences, which leave a common turn free."""
+    phases = np.exp(2j * np.pi * np.random.default_rng(2).random(8))
+    differences = np.outer(phases, phases.conj())
+    return Case(
+        ComplexCircle(8),
+        lambda z: -anp.real(anp.sum(anp.conj(z) * anp.dot(differences, z))),
+        lambda z: is_near(np.outer(z, z.conj()), differences),
+    )
+
+
+def relaxed_cut() -> Case:
+    """The largest cut of a ring of 7, relaxed to rank 5. Every minimum is a star in a plane."""
+    angles = 6 * np.pi / 7 * np.arange(7)
+    edges = np.roll(np.eye(7), 1, axis=0)
+    return Case(
+        Oblique(5, 7),
+        lambda x: anp.sum(edges * (x.T @ x - 1)) / 2,
+        lambda x: is_near(x.T @ x, np.cos(angles[:, None] - angles)),
+    )
+
+
+def metric_with_margins() -> Case:
+    """Squared hinges keep like pairs within 1 and unlike pairs beyond 2. All can be met."""
+    rng = np.random.default_rng(2)
+    is_like = np.arange(16) < 8
+    lengths = np.where(is_like, rng.uniform(0.6, 0.95, 16), rng.uniform(2.1, 3, 16))
+    gaps = rng.standard_normal((16, 3))
+    gaps *= np.outer(lengths / np.linalg.norm(gaps, axis=1), [0.3, 2, 10])
+
+    def excess(metric: Any) -> Any:
+        squares = anp.sum(gaps @ metric * gaps, axis=1)
+        return anp.maximum(0, anp.where(is_like, squares - 1, 4 - squares))
+
+    return Case(
+        SymmetricPositiveDefinite(3),
+        lambda metric: anp.sum(excess(metric) ** 2),
+        lambda metric: excess(metric).max() <= NEAR,
+    )
+
+
+def robust_attitude() -> Case:
+    """Welsch's loss of the distance to one rotation. It saturates over most of the group."""
+    target = orthonormal(np.random.default_rng(2), 3, 3)
+    target *= np.sign(np.linalg.det(target))
+    return Case(
+        SpecialOrthogonalGroup(3),
+        lambda x: 1 - anp.exp(-2 * anp.sum((x - target) ** 2)),
         lambda x: is_near(x, target),
     )
 
 
-def saturating_unit() -> Case:
-    """Two of the targets are in reach of tanh, and the third is not."""
-    targets = np.array([0.3, -0.6, 1.5])
-    return Case(Euclidean(3), lambda x: anp.sum((anp.tanh(x) - targets) ** 2), never)
-
-
-def singular_covariance() -> Case:
-    """A Gaussian's likelihood of 3 rows in 4 dimensions grows without bound."""
-    rows = np.random.default_rng(1).standard_normal((3, 4))
-
-    def cost(precision: Any) -> Any:
-        return anp.sum(rows @ precision * rows) / 3 - anp.linalg.slogdet(precision)[1]
-
-    return Case(SymmetricPositiveDefinite(4), cost, never)
+def unbeaten_team() -> Case:
+    """Bradley and Terry's strengths. The first team never lost, so its lead grows for ever."""
+    wins = np.array([[0, 3, 2, 4], [0, 0, 5, 3], [0, 2, 0, 4], [0, 1, 3, 0]])
+    return Case(Positive(4, 1), lambda s: anp.sum(wins * anp.log1p(s.T / s)), never)
