@@ -36,7 +36,7 @@ class AdaptiveSGD(torch.optim.Optimizer):
         params: Weights or groups of them, each on its constraint already: see `project_`.
         lr: The angle of a step, in radians, whatever the scale of the loss. It is 0.03 by default,
             and a weight settles only under a scheduler that falls to zero. Without a constraint it
-            is AdamW's rate, and by default 0.001.
+            is AdamW's rate, and by default 0.001. A tensor with one entry will do.
         constraint: `"orthonormal"` keeps the columns of `weight.flatten(1)` so, or its rows if it
             is wide. `"stacked"` does that for each matrix on the last two axes. `"unit-norm"`
             keeps each vector on the last axis at length 1. With None the step is AdamW's.
@@ -45,6 +45,8 @@ class AdaptiveSGD(torch.optim.Optimizer):
         weight_decay: AdamW's.
         amsgrad: AdamW's.
         maximize: Go up the gradient.
+        foreach: AdamW's. Constrained weights of one shape always step together.
+        fused: AdamW's.
 
     Raises:
         ValueError: If a weight is off its constraint, or a setting is out of range.
@@ -53,7 +55,7 @@ class AdaptiveSGD(torch.optim.Optimizer):
     def __init__(
         self,
         params: Iterable[Any],
-        lr: float | None = None,
+        lr: float | torch.Tensor | None = None,
         *,
         constraint: str | None = "orthonormal",
         betas: tuple[float, float] = (0.9, 0.999),
@@ -61,10 +63,15 @@ class AdaptiveSGD(torch.optim.Optimizer):
         weight_decay: float = 0.01,
         amsgrad: bool = False,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         self._has_rate, self._bundles = lr is not None, dict[Any, Bundle]()
         defaults = {"lr": _RATE if lr is None else lr, "constraint": constraint, "betas": betas}
         others = {"eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
+        # Only if given: `torch.distributed.checkpoint` refuses a checkpoint that lacks a setting.
+        kernels = {"foreach": foreach, "fused": fused}
+        others |= {name: value for name, value in kernels.items() if value is not None}
         super().__init__(params, defaults | others | {"maximize": maximize})
 
     @property
@@ -79,10 +86,12 @@ class AdaptiveSGD(torch.optim.Optimizer):
         super().add_param_group(param_group)
         group = self.param_groups.pop()  # A group that is refused must not stay.
         for name in "lr", "eps", "weight_decay":
-            if not 0 <= group[name] < math.inf:
+            if torch.as_tensor(group[name]).numel() != 1 or not 0 <= group[name] < math.inf:
                 raise ValueError(f"{name} must be a finite number, 0 or more, not {group[name]!r}.")
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise ValueError(f"betas must be two numbers in [0, 1), not {group['betas']!r}.")
+        if group.get("foreach") and group.get("fused"):
+            raise ValueError("foreach and fused are two ways to take AdamW's step. Choose one.")
         names = group.get("param_names") or ["A weight"] * len(group["params"])
         if group["constraint"] is not None:
             for weight, name in zip(group["params"], names, strict=True):

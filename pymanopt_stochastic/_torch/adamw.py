@@ -5,13 +5,20 @@ from typing import Any
 import torch
 from torch.optim.adamw import adamw
 
+_HOST = torch.device("cpu")
+
 
 @torch.compiler.disable  # Traced, it would be compiled anew whenever a gradient is replaced.
 def adamw_step(group: dict[str, Any], all_states: dict[torch.Tensor, Any]) -> None:
     weights = [weight for weight in group["params"] if weight.grad is not None]
-    names = ["exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(group["amsgrad"])]
-    _begin(weights, names, group, all_states)
     states = [all_states[weight] for weight in weights]
+    for weight, state in zip(weights, states, strict=True):
+        _prepare(weight, state, group)
+    # PyTorch's `foreach` takes settings that are tensors only with `capturable`.
+    needs_floats = group.get("foreach") and not group.get("capturable")
+    rate, beta1, beta2 = (
+        float(value) if needs_floats else value for value in (group["lr"], *group["betas"])
+    )
     adamw(
         weights,
         [weight.grad for weight in weights],
@@ -23,19 +30,23 @@ def adamw_step(group: dict[str, Any], all_states: dict[torch.Tensor, Any]) -> No
         fused=group.get("fused"),
         capturable=group.get("capturable", False),
         has_complex=any(weight.is_complex() for weight in weights),
-        beta1=group["betas"][0],
-        beta2=group["betas"][1],
-        **{name: group[name] for name in ("amsgrad", "lr", "weight_decay", "eps", "maximize")},
+        lr=rate,
+        beta1=beta1,
+        beta2=beta2,
+        **{name: group[name] for name in ("amsgrad", "weight_decay", "eps", "maximize")},
     )
 
 
-def _begin(
-    weights: list[torch.Tensor], names: list[str], group: dict[str, Any], states: dict[Any, Any]
-) -> None:
-    for weight in weights:
-        if weight.grad is not None and weight.grad.is_sparse:
-            raise ValueError("AdamW's step takes no sparse gradient. Give the layer sparse=False.")
-        if not states[weight]:
-            device = weight.device if group.get("fused") or group.get("capturable") else "cpu"
-            states[weight]["step"] = torch.zeros((), dtype=torch.float32, device=device)
-            states[weight].update((name, torch.zeros_like(weight)) for name in names)
+def _prepare(weight: torch.Tensor, state: dict[str, Any], group: dict[str, Any]) -> None:
+    """Begin a state, or let it follow a weight that has been cast or moved."""
+    if weight.grad.is_sparse:
+        raise ValueError("AdamW's step takes no sparse gradient. Give the layer sparse=False.")
+    is_on_device = group.get("fused") or group.get("capturable")
+    device, step = weight.device if is_on_device else _HOST, state.get("step", 0)
+    if not isinstance(step, torch.Tensor) or step.device != device:
+        state["step"] = torch.tensor(float(step), dtype=torch.float32, device=device)
+    for name in "exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(group["amsgrad"]):
+        if name not in state:
+            state[name] = torch.zeros_like(weight)
+        elif state[name].dtype != weight.dtype or state[name].device != weight.device:
+            state[name] = state[name].to(weight.device, weight.dtype)

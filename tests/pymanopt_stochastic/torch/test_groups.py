@@ -86,6 +86,24 @@ def test_a_group_without_a_constraint_takes_adamw_s_steps(options):
     assert all(map(torch.equal, free, twins))
 
 
+@pytest.mark.parametrize("kernel", [{}, {"foreach": True}, {"fused": True}], ids=str)
+@pytest.mark.parametrize("form", [float, torch.tensor, lambda rate: torch.tensor([rate])])
+def test_the_constructor_takes_adamw_s_kernels_and_a_tensor_for_the_rate(kernel, form):
+    weight, free, gradients = orthonormal(7, 3), torch.randn(7, 3), torch.randn(10, 7, 3)
+    twins = AdaptiveSGD([clone(weight)], 1 / 32), torch.optim.AdamW([clone(free)], 1 / 32, **kernel)
+    groups = [{"params": weight}, {"params": free, "constraint": None}]
+    optimizer, free.grad = AdaptiveSGD(groups, form(1 / 32), **kernel), gradients[0]
+    expected = [
+        feed(twin, given, torch.optim.lr_scheduler.CosineAnnealingLR(twin, 10))[-1]
+        for twin, given in zip(twins, [gradients, gradients[[0] * 10]], strict=True)
+    ]
+    with torch.profiler.profile() as calls:
+        feed(optimizer, gradients, torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 10))
+    np.testing.assert_allclose([tall(weight), tall(free)], expected, atol=1e-5)
+    names = " ".join({event.name for event in calls.events()})
+    assert [name for name in ("foreach", "fused") if f"_{name}_ad" in names][-1:] == list(kernel)
+
+
 def test_maximize_is_descent_on_the_negative():
     weight, gradients = orthonormal(7, 3), torch.randn(10, 7, 3)
     expected = feed(AdaptiveSGD([clone(weight)]), -gradients)
@@ -136,6 +154,8 @@ def test_a_weight_that_is_not_orthonormal_is_refused_with_a_cure_that_works(laye
         ({"params": torch.eye(2), "betas": (1, 0.9)}, "betas must be"),
         ({"params": torch.eye(3).repeat(4, 1, 1)}, "nearly meets 'stacked'"),
         ({"params": torch.full((6, 4), 0.51)}, "nearly meets 'unit-norm'"),
+        ({"params": torch.eye(2), "foreach": True, "fused": True}, "Choose one"),
+        ({"params": torch.eye(2), "lr": torch.ones(2)}, "lr must be"),
         ({"params": torch.eye(2) * torch.nan}, "not orthonormal"),
         ({"params": [("rnn.weight", torch.ones(2, 2))]}, "rnn.weight of shape"),
         ({"params": torch.eye(2), "lr": -1}, "lr must be"),
