@@ -39,7 +39,8 @@ class AdaptiveSGD(torch.optim.Optimizer):
             is AdamW's rate, and by default 0.001. A tensor with one entry will do.
         constraint: `"orthonormal"` keeps the columns of `weight.flatten(1)` so, or its rows if it
             is wide. `"stacked"` does that for each matrix on the last two axes. `"unit-norm"`
-            keeps each vector on the last axis at length 1. With None the step is AdamW's.
+            keeps each vector on the last axis at length 1, and `"unit-columns"` each on the first
+            axis. With None the step is AdamW's.
         betas: The first is the momentum. The second is AdamW's alone.
         eps: AdamW's.
         weight_decay: AdamW's.

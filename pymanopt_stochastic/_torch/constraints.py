@@ -11,6 +11,7 @@ CONSTRAINTS = {
     "orthonormal": (2, "orthonormal"),
     "stacked": (2, "a stack of orthonormal matrices"),
     "unit-norm": (1, "made of unit vectors"),
+    "unit-columns": (1, "made of unit columns"),
 }
 #: The largest entry of WᵀW - I that meets a constraint, as bfloat16 does, and that nearly does.
 _TOLERANCE, _NEARLY = 0.01, 0.1
@@ -26,15 +27,21 @@ class View(NamedTuple):
     def _sides(self) -> tuple[int, ...]:
         if self.constraint == "orthonormal":
             return self.shape[0], math.prod(self.shape[1:])
-        return tuple(self.shape[-2:]) if self.constraint == "stacked" else (self.shape[-1], 1)
+        if self.constraint == "stacked":
+            return tuple(self.shape[-2:])
+        return self.shape[0 if self.constraint == "unit-columns" else -1], 1
 
     def tall(self, weights: Tensor) -> Tensor:
         rows, columns = self._sides
-        matrices = weights.to(precision(weights)).reshape(len(weights), -1, rows, columns)
+        if self.constraint == "unit-columns":
+            weights = weights.movedim(1, -1)
+        matrices = weights.to(precision(weights)).reshape(weights.shape[0], -1, rows, columns)
         return matrices if rows >= columns else matrices.mT
 
     def back(self, matrices: Tensor) -> Tensor:
         rows, columns = self._sides
+        if self.constraint == "unit-columns":
+            return matrices.reshape(-1, *self.shape[1:], rows).movedim(-1, 1)
         return (matrices if rows >= columns else matrices.mT).reshape(-1, *self.shape)
 
 
@@ -85,9 +92,9 @@ def check(weight: Tensor, constraint: str, name: str = "A weight") -> None:
     advice = f"Call project_(weight, {constraint!r}) first, which moves it to the nearest that is."
     for other, (axes, _) in CONSTRAINTS.items():
         if other != constraint and weight.ndim >= axes and _error(values, other) <= _NEARLY < error:
-            advice = (
-                f"It meets or nearly meets {other!r}. If you mean that, give its group "
-                f"constraint={other!r}, and call project_(weight, {other!r}) first."
+            advice += (
+                f" It meets or nearly meets {other!r}. If you mean that, give its group "
+                f"constraint={other!r}, and call project_(weight, {other!r}) instead."
             )
             break
     raise ValueError(

@@ -13,7 +13,7 @@ from torch_helpers import clone, feed, orthonormal, tall
 import pymanopt_stochastic as ps
 from pymanopt_stochastic.torch import AdaptiveSGD, project_
 
-CONSTRAINTS = ["orthonormal", "stacked", "unit-norm"]
+CONSTRAINTS = ["orthonormal", "stacked", "unit-norm", "unit-columns"]
 
 
 def descend(optimizer, loss, steps=300):
@@ -29,6 +29,8 @@ def nearest(weight, constraint):
     values = weight.detach().numpy()
     if constraint == "unit-norm":
         return values / np.linalg.norm(values, axis=-1, keepdims=True)
+    if constraint == "unit-columns":
+        return values / np.linalg.norm(values, axis=0, keepdims=True)
     shape = (1, len(values), -1) if constraint == "orthonormal" else (-1, *values.shape[-2:])
     return np.reshape([scipy.linalg.polar(part)[0] for part in values.reshape(shape)], values.shape)
 
@@ -104,6 +106,14 @@ def test_the_constructor_takes_adamw_s_kernels_and_a_tensor_for_the_rate(kernel,
     assert [name for name in ("foreach", "fused") if f"_{name}_ad" in names][-1:] == list(kernel)
 
 
+def test_unit_columns_step_as_the_unit_rows_of_the_transpose_do():
+    columns = project_(torch.randn(5, 8, dtype=torch.float64), "unit-columns")
+    rows, gradients = columns.T.clone(), torch.randn(20, 5, 8)
+    path = feed(AdaptiveSGD([columns], constraint="unit-columns"), gradients)
+    expected = feed(AdaptiveSGD([rows], constraint="unit-norm"), gradients.mT)
+    np.testing.assert_allclose(path, expected, atol=1e-12)
+
+
 def test_maximize_is_descent_on_the_negative():
     weight, gradients = orthonormal(7, 3), torch.randn(10, 7, 3)
     expected = feed(AdaptiveSGD([clone(weight)]), -gradients)
@@ -154,6 +164,7 @@ def test_a_weight_that_is_not_orthonormal_is_refused_with_a_cure_that_works(laye
         ({"params": torch.eye(2), "betas": (1, 0.9)}, "betas must be"),
         ({"params": torch.eye(3).repeat(4, 1, 1)}, "nearly meets 'stacked'"),
         ({"params": torch.full((6, 4), 0.51)}, "nearly meets 'unit-norm'"),
+        ({"params": torch.full((4, 6), 0.51)}, "nearly meets 'unit-columns'"),
         ({"params": torch.eye(2), "foreach": True, "fused": True}, "Choose one"),
         ({"params": torch.eye(2), "lr": torch.ones(2)}, "lr must be"),
         ({"params": torch.eye(2) * torch.nan}, "not orthonormal"),
