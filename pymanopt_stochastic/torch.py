@@ -17,8 +17,9 @@ except ModuleNotFoundError as error:
     ) from error
 
 from pymanopt_stochastic._torch.adamw import adamw_step
-from pymanopt_stochastic._torch.bundle import Bundle
-from pymanopt_stochastic._torch.constraints import check, precision, project_
+from pymanopt_stochastic._torch.bundle import Bundle, advance
+from pymanopt_stochastic._torch.constraints import check, project_
+from pymanopt_stochastic._torch.precision import FullPrecision, cast_state
 
 __all__ = ["AdaptiveSGD", "project_"]
 
@@ -67,7 +68,7 @@ class AdaptiveSGD(torch.optim.Optimizer):
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
-        self._has_rate, self._bundles = lr is not None, dict[Any, Bundle]()
+        self._has_rate, self._bundles = lr is not None, dict[int, dict[Any, Bundle]]()
         defaults = {"lr": _RATE if lr is None else lr, "constraint": constraint, "betas": betas}
         others = {"eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad}
         # Only if given: `torch.distributed.checkpoint` refuses a checkpoint that lacks a setting.
@@ -108,7 +109,7 @@ class AdaptiveSGD(torch.optim.Optimizer):
                 keys = saved["params"] if group["constraint"] is not None else []
                 for key, weight in zip(keys, group["params"], strict=False):
                     for name, value in final["state"].get(key, {}).items():
-                        self.state[weight][name] = _restored(value, weight)
+                        self.state[weight][name] = cast_state(value, weight)
 
         # The first runs after the user's own hooks have changed the dict, and the second before.
         with (
@@ -120,15 +121,20 @@ class AdaptiveSGD(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move each weight that has a gradient. Calls `closure` first, and returns its loss."""
-        with torch.enable_grad():
-            loss = None if closure is None else closure()
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
         for index, group in enumerate(self.param_groups):
             if group["constraint"] is None:
                 adamw_step(group, self.state)
                 continue
-            for device, bundle in self._bundled(index):
-                with torch.autocast(device.type, enabled=False):
-                    bundle.step(group)
+            # torch.compile leaves a loop that it cannot trace, and takes only `advance` from it.
+            for bundle in self._bundled(index):
+                with FullPrecision(bundle.device):
+                    inputs = bundle.begin(group)
+                    if inputs is not None:
+                        bundle.finish(advance(bundle.state, inputs))
         return loss
 
     def __getstate__(self) -> dict[str, Any]:
@@ -142,24 +148,18 @@ class AdaptiveSGD(torch.optim.Optimizer):
             group.update(self.defaults | {"constraint": "orthonormal"} | group)
 
     @torch.compiler.disable
-    def _bundled(self, index: int) -> list[tuple[torch.device, Bundle]]:
+    def _bundled(self, index: int) -> list[Bundle]:
         """A group's weights that have ever had a gradient, by kind, where any has one now."""
         group, kinds, found = self.param_groups[index], defaultdict(list), []
         for weight in group["params"]:
             if weight.grad is not None or weight in self.state:
-                kinds[index, weight.shape, weight.dtype, weight.device].append(weight)
+                kinds[weight.shape, weight.dtype, weight.device].append(weight)
+        known = self._bundles.get(index, {})
+        bundles = self._bundles[index] = {kind: known[kind] for kind in kinds if kind in known}
         for kind, weights in kinds.items():
             if any(weight.grad is not None for weight in weights):
                 states = [self.state[weight] for weight in weights]
-                if kind not in self._bundles or not self._bundles[kind].serves(states):
-                    self._bundles[kind] = Bundle(weights, states, group["constraint"])
-                found.append((kind[-1], self._bundles[kind]))
+                if kind not in bundles or not bundles[kind].serves(states):
+                    bundles[kind] = Bundle(weights, states, group["constraint"])
+                found.append(bundles[kind])
         return found
-
-
-def _restored(value: Any, weight: torch.Tensor) -> Any:
-    """On the weight's device. Counts stay whole, and what is real stays real."""
-    if not isinstance(value, torch.Tensor):
-        return value
-    dtype = precision(weight).to_real() if value.is_floating_point() else value.dtype
-    return value.to(weight.device, precision(weight) if value.is_complex() else dtype, copy=True)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pymanopt_stochastic._torch.precision import FullPrecision, precision
+
 #: For each constraint: the axes that a weight needs, and what it must be.
 CONSTRAINTS = {
     "orthonormal": (2, "orthonormal"),
@@ -45,10 +47,6 @@ class View(NamedTuple):
         return (matrices if rows >= columns else matrices.mT).reshape(-1, *self.shape)
 
 
-def precision(weight: Tensor) -> torch.dtype:
-    return torch.promote_types(weight.dtype, torch.float32)
-
-
 def whole(tensor: Tensor) -> Tensor:
     """All of a tensor, of which FSDP2 may keep only a shard here."""
     return tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor.to_dense()
@@ -78,9 +76,12 @@ def project_(weight: Tensor, constraint: str | None = "orthonormal") -> Tensor:
     view = View(weight.shape, constraint)
     if not (matrices := view.tall(whole(weight)[None])).isfinite().all():
         raise ValueError(f"{name} holds NaN or infinite values, so none is nearest to it.")
-    with torch.autocast(weight.device.type, enabled=False):
+    with FullPrecision(weight.device):
         left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-        return weight.copy_(own_part(view.back(left @ right)[0], weight))
+        nearest = left @ right
+        # A GPU's SVD iterates to a tolerance, so a step of Newton's method polishes it.
+        nearest = 1.5 * nearest - 0.5 * nearest @ (nearest.mH @ nearest)
+        return weight.copy_(own_part(view.back(nearest)[0], weight))
 
 
 @torch.no_grad()
@@ -119,7 +120,7 @@ def _check_kind(weight: Tensor, constraint: str, name: str) -> None:
 
 
 def _error(values: Tensor, constraint: str) -> float:
-    with torch.autocast(values.device.type, enabled=False):
+    with FullPrecision(values.device):
         matrices = View(values.shape, constraint).tall(values[None])
         gram = matrices.mH @ matrices
     gram.diagonal(0, -2, -1).sub_(1)

@@ -31,7 +31,7 @@ class State(NamedTuple):
     axes: Tensor
     mean: Tensor
     roots: Tensor
-    #: The roots of the spin's share of H's diagonal.
+    #: The roots of the skew part's share of H's diagonal.
     ratios: Tensor
     #: The running mean of D above that of Ω. A square matrix has no D.
     velocity: Tensor
@@ -41,6 +41,14 @@ class State(NamedTuple):
     level: Tensor
     step: Tensor
     skipped: Tensor
+
+
+class Sample(NamedTuple):
+    """What a step adds to H: `mean` fades, and gains the Gram matrix of the scaled parts."""
+
+    parts: Tensor
+    scale: Tensor
+    fading: Tensor
 
 
 def first_state(point: Tensor) -> State:
@@ -61,8 +69,8 @@ def observe(
     is_present: Tensor,
     momentum: Tensor,
     may_be_in_window: bool,
-) -> tuple[Tensor, Tensor]:
-    """Take gradients in, and give the look-ahead velocity, and which weights move.
+) -> tuple[Tensor, Tensor, Sample | None]:
+    """Take gradients in. Gives the look-ahead velocity, which weights move, and H's sample.
 
     `turned` is `point @ axes`.
     """
@@ -71,10 +79,10 @@ def observe(
     is_finite = unit < math.inf
     half = _finite(gradient * (0.5 / unit)) @ state.axes
     inner = turned.mH @ half
-    parts = spin = inner - inner.mH
+    parts = skew = inner - inner.mH
     if is_tall := turned.shape[-2] > columns:
-        parts = torch.cat([half.sub_(turned @ inner).mul_(2), spin], -2)
-        spin = parts[..., -columns:, :]
+        parts = torch.cat([half.sub_(turned @ inner).mul_(2), skew], -2)
+        skew = parts[..., -columns:, :]
 
     norm = _finite(unit) * torch.linalg.vector_norm(parts, dim=_EACH_WEIGHT, keepdim=True)
     moves = is_present & is_finite & ((norm > 0) | (state.step > 0))
@@ -85,22 +93,28 @@ def observe(
     state.velocity.mul_((1 - inflow) * is_later).addcmul_(parts, inflow := inflow * unit)
     ahead = (momentum * state.velocity).addcmul_(parts, inflow)
 
-    # A spin turns two axes at once, and each answers for its share.
+    # An entry of the skew part turns two axes at once, and each answers for its share.
     before = (state.roots * state.ratios).clamp_(min=tiny)
     sizes = torch.where(is_later, before, 1)
-    _over_pair_roots_(spin, sizes, times=sizes)
-    kept, added, of_spin = (1 - share).sqrt(), share.sqrt() * unit, column_squares(spin)
-    of_all = column_squares(parts) if is_tall else of_spin
+    _over_pair_roots_(skew, sizes, times=sizes)
+    kept, added, of_skew = (1 - share).sqrt(), share.sqrt() * unit, column_squares(skew)
+    of_all = column_squares(parts) if is_tall else of_skew
     roots = _floored(torch.hypot(kept * state.roots, added * of_all.sqrt()))
-    ratios = torch.hypot(kept * before, added * of_spin.sqrt()) / roots
+    ratios = torch.hypot(kept * before, added * of_skew.sqrt()) / roots
+    sample = None
     if may_be_in_window:
         counts = is_in_window(state.step, columns)
         fading = torch.where(counts, kept * (state.roots / roots), 1)
-        parts.mul_(counts * added / roots)
-        state.mean.mul_(fading).mul_(fading.mT).add_(parts.mH @ parts)
+        sample = Sample(parts, counts * added / roots, fading)
     state.roots.copy_(roots)
     state.ratios.copy_(torch.where(moves, ratios, state.ratios))
-    return ahead, moves
+    return ahead, moves, sample
+
+
+def accumulate(state: State, sample: Sample) -> None:
+    """Only `refresh` reads `mean`, so this may wait until the weights have moved."""
+    parts = sample.parts.mul_(sample.scale)
+    state.mean.mul_(sample.fading).mul_(sample.fading.mT).add_(parts.mH @ parts)
 
 
 def refresh(state: State, ahead: Tensor, weights: list[int]) -> None:
@@ -115,8 +129,8 @@ def refresh(state: State, ahead: Tensor, weights: list[int]) -> None:
     roots, axes = _floored(values * unit), axes @ change
     for velocity in state.velocity, ahead:
         parts = velocity[weights] @ change
-        spin = change.mH @ parts[..., -columns:, :]
-        parts[..., -columns:, :] = (spin - spin.mH) / 2
+        skew = change.mH @ parts[..., -columns:, :]
+        parts[..., -columns:, :] = (skew - skew.mH) / 2
         velocity[weights] = parts
     state.axes[weights] = 1.5 * axes - 0.5 * axes @ (axes.mH @ axes)  # Rounding would build up.
     state.mean[weights] = torch.diag_embed((values * unit / roots)[..., 0, :] ** 2).to(axes)
@@ -137,14 +151,14 @@ def move(
     columns, relative = point.shape[-1], state.roots / state.roots.amax(-1, keepdim=True)
     roots = state.roots / (relative / (relative**2).mean(-1, keepdim=True).sqrt()).clamp(1, LEAD)
     ratios = state.ratios.clamp_(min=math.sqrt(SPIN_FLOOR))
-    spin = _over_pair_roots_(ahead[..., -columns:, :], roots * ratios)
+    skew = _over_pair_roots_(ahead[..., -columns:, :], roots * ratios)
     if is_tall := point.shape[-2] > columns:
-        outward = ahead[..., :-columns, :].div_(roots)
+        normal = ahead[..., :-columns, :].div_(roots)
     latest = torch.linalg.vector_norm(ahead, dim=(-2, -1), keepdim=True) ** 2 / columns
     state.square.lerp_(latest, _share(state, moves))
     size = torch.maximum(state.square, latest / LONGEST_STEP**2).sqrt()
     ahead.mul_(_finite(-rate / size))
-    direction = outward.add_(turned @ (spin - turned.mH @ outward)) if is_tall else turned @ spin
+    direction = normal.add_(turned @ (skew - turned.mH @ normal)) if is_tall else turned @ skew
     moved, soundness = retract(point, direction, state.axes)
     is_sound = soundness.amin(_EACH_WEIGHT, keepdim=True) > 0
     state.skipped.add_(moves & ~is_sound)
@@ -179,11 +193,11 @@ def _floored(roots: Tensor) -> Tensor:
     return torch.maximum(roots, floor.clamp(min=torch.finfo(roots.dtype).tiny / SPIN_FLOOR))
 
 
-def _over_pair_roots_(spin: Tensor, roots: Tensor, times: Tensor | float = 1) -> Tensor:
+def _over_pair_roots_(skew: Tensor, roots: Tensor, times: Tensor | float = 1) -> Tensor:
     """Divide each entry, in place, by the root mean square of its two axes' roots."""
     unit = roots.amax(-1, keepdim=True)
     halves = (roots / unit).square_().mul_(0.5)
-    return spin.mul_(times / unit).mul_((halves + halves.mT).rsqrt_())
+    return skew.mul_(times / unit).mul_((halves + halves.mT).rsqrt_())
 
 
 @cache

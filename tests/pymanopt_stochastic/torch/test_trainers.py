@@ -1,12 +1,13 @@
 """The one optimizer under torch.compile, Hugging Face's Trainer, DDP and FSDP2."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
-from torch_helpers import clone, orthonormal
+from torch_helpers import clone, compiled_and_plain, orthonormal
 from two_processes import build, train
 
 from pymanopt_stochastic.torch import AdaptiveSGD
@@ -36,6 +37,13 @@ def test_the_compiled_step_is_the_same_and_its_graphs_do_not_grow_with_the_weigh
             step(), plain.step()
         torch.testing.assert_close(weights, twins)
     assert 0 < counts[0] == counts[1] < 8
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="The default compiler needs one for C++.")
+def test_the_default_compiler_takes_the_same_steps_in_and_out_of_the_window():
+    torch.compiler.reset()
+    compiled, plain = compiled_and_plain(torch.randn(32, 16, 16), "stacked")
+    torch.testing.assert_close(compiled, plain, atol=1e-4, rtol=0)
 
 
 def test_hugging_face_s_trainer_resumes_from_a_checkpoint_exactly(tmp_path):

@@ -1,5 +1,10 @@
+import contextlib
+
 import numpy as np
+import pytest
 import torch
+
+from pymanopt_stochastic.torch import AdaptiveSGD, project_
 
 HALVES = [torch.float16, torch.bfloat16]
 
@@ -41,3 +46,39 @@ def eventful(shape):
     gradients[[0, 1, 13, 18]] = 0
     gradients[22:] *= 30
     return gradients
+
+
+def compiled_and_plain(start, constraint, lr=0.03, steps=70):
+    """Where a weight ends with and without torch.compile. One of its gradients is NaN."""
+    weights = [project_(start.clone(), constraint) for _ in range(2)]
+    compiled, plain = (AdaptiveSGD([weight], lr, constraint=constraint) for weight in weights)
+    step = torch.compile(compiled.step)
+    with pytest.warns(UserWarning, match="NaN or infinite"):  # noqa: PT031
+        for index in range(steps):
+            gradient = torch.randn_like(start) * (torch.nan if index == 5 else 1)
+            weights[0].grad = weights[1].grad = gradient
+            step(), plain.step()
+    assert compiled.skipped_steps == 1
+    return weights
+
+
+TF32_SWITCHES = {
+    "high": lambda: torch.set_float32_matmul_precision("high"),
+    "medium": lambda: torch.set_float32_matmul_precision("medium"),
+    "allow_tf32": lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", True),
+    "one backend": lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32"),
+    "every backend": lambda: setattr(torch.backends, "fp32_precision", "tf32"),
+}
+
+
+@contextlib.contextmanager
+def switched_on(switch):
+    if torch.__version__ < "2.9":
+        pytest.skip("The settings for each backend came with PyTorch 2.9.")
+    TF32_SWITCHES[switch]()
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision("highest")
+        for owner in torch.backends, torch.backends.cuda.matmul, torch.backends.mkldnn.matmul:
+            owner.fp32_precision = "none"

@@ -1,0 +1,91 @@
+"""The precision of the arithmetic, which is the weight's own whatever the model has switched on."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+#: From PyTorch 2.9 on each of these has its own setting, beside the one for all.
+_BACKENDS: list[Any] = [
+    matmul
+    for backend in (torch.backends.cuda, torch.backends.mkldnn)
+    if hasattr(matmul := getattr(backend, "matmul", None), "fp32_precision")
+]
+
+
+def precision(weight: Tensor) -> torch.dtype:
+    return torch.promote_types(weight.dtype, torch.float32)
+
+
+def cast_state(value: Any, weight: Tensor) -> Any:
+    """A copy on the weight's device and in its precision. Counts stay whole, and reals real."""
+    if not isinstance(value, Tensor):
+        return value
+    dtype = precision(weight).to_real() if value.is_floating_point() else value.dtype
+    return value.to(weight.device, precision(weight) if value.is_complex() else dtype, copy=True)
+
+
+class FullPrecision:
+    """Switches off autocast, and the rounding of float32 products to TF32 or bfloat16.
+
+    Those round to three digits, and a weight would be orthonormal to no more. The setting for
+    products belongs to the process, so the last thread to leave puts it back.
+    """
+
+    _lock, _users = threading.Lock(), 0
+    _restore: Callable[[], None] | None = None
+
+    @torch.compiler.disable
+    def __init__(self, device: torch.device) -> None:
+        is_on = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
+            device.type
+        )
+        self._autocast = torch.autocast(device.type, enabled=False) if is_on else None
+
+    @torch.compiler.disable
+    def __enter__(self) -> None:
+        with FullPrecision._lock:
+            if not FullPrecision._users:
+                FullPrecision._restore = _switch_to_exact_products()
+            FullPrecision._users += 1
+        if self._autocast:
+            self._autocast.__enter__()
+
+    @torch.compiler.disable
+    def __exit__(self, *error: Any) -> None:
+        if self._autocast:
+            self._autocast.__exit__(*error)
+        with FullPrecision._lock:
+            FullPrecision._users -= 1
+            if not FullPrecision._users and FullPrecision._restore:
+                FullPrecision._restore()
+
+
+def _switch_to_exact_products() -> Callable[[], None] | None:
+    """Returns what undoes it, or None if they are exact already."""
+    settings = [backend.fp32_precision for backend in _BACKENDS]
+    if settings and set(settings) <= {"none", "ieee"}:
+        return None
+    try:
+        for_all = torch.get_float32_matmul_precision()
+    except RuntimeError:  # It disagrees with the backends' own settings, which were set directly.
+        for_all = "high" if _is_tf32_set_for_all() else "highest"
+    torch.set_float32_matmul_precision("highest")
+
+    def restore() -> None:
+        torch.set_float32_matmul_precision(for_all)
+        for backend, setting in zip(_BACKENDS, settings, strict=True):
+            backend.fp32_precision = "none"  # Then it follows `torch.backends.fp32_precision`.
+            if backend.fp32_precision != setting:
+                backend.fp32_precision = setting
+
+    return restore
+
+
+def _is_tf32_set_for_all() -> bool:
+    try:
+        return bool(torch.backends.cuda.matmul.allow_tf32)
+    except RuntimeError:
+        return False
