@@ -19,6 +19,7 @@ except ModuleNotFoundError as error:
 from pymanopt_stochastic._torch.adamw import adamw_step
 from pymanopt_stochastic._torch.bundle import Bundle, advance
 from pymanopt_stochastic._torch.constraints import check, project_
+from pymanopt_stochastic._torch.loading import adapted
 from pymanopt_stochastic._torch.precision import FullPrecision, cast_state
 
 __all__ = ["AdaptiveSGD", "project_"]
@@ -101,10 +102,19 @@ class AdaptiveSGD(torch.optim.Optimizer):
         self.param_groups.append(group)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Resume exactly. PyTorch alone would cast all of the state to its weight's type."""
+        """Resume exactly. A state of `torch.optim.AdamW` resumes the groups without a constraint.
+
+        Raises:
+            ValueError: If the state has other groups, or is that of another kind of optimizer.
+        """
         final: dict[str, Any] = {}
 
+        def adapt(_: Any, saved: dict[str, Any]) -> dict[str, Any]:
+            final.update(adapted(saved, self.param_groups))
+            return final
+
         def restore(_: Any) -> None:
+            """PyTorch has cast all of the state to its weight's type."""
             for saved, group in zip(final["param_groups"], self.param_groups, strict=True):
                 keys = saved["params"] if group["constraint"] is not None else []
                 for key, weight in zip(keys, group["params"], strict=False):
@@ -113,7 +123,7 @@ class AdaptiveSGD(torch.optim.Optimizer):
 
         # The first runs after the user's own hooks have changed the dict, and the second before.
         with (
-            self.register_load_state_dict_pre_hook(lambda _, changed: final.update(changed)),
+            self.register_load_state_dict_pre_hook(adapt),
             self.register_load_state_dict_post_hook(restore, prepend=True),
         ):
             super().load_state_dict(state_dict)

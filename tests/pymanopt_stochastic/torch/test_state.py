@@ -117,3 +117,70 @@ def test_a_state_of_release_0_2_loads_with_its_rate_its_scale_and_its_float32_co
     for weight, start in zip(weights, starts, strict=True):
         assert 0.01 < np.linalg.norm(tall(weight) - start) < 0.4
         assert error(weight) < (0.01 if weight.dtype in HALVES else 1e-6)
+
+
+def test_a_state_of_release_0_3_resumes_with_the_steps_that_it_took():
+    """That release saved it after 62 steps, and the next three, which pass a refresh."""
+    saved = torch.load(Path(__file__).with_name("state-0.3.0.pt"), weights_only=True)
+    optimizer = AdaptiveSGD([{"params": each} for each in saved["weights"]], constraint=None)
+    optimizer.load_state_dict(saved["optimizer"])
+    weights = [weight for each in saved["weights"] for weight in each]
+    for gradients, expected in saved["steps"]:
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient
+        optimizer.step()
+        torch.testing.assert_close(weights, expected)
+    # torch.distributed.checkpoint asks a checkpoint for every setting that a new optimizer has.
+    assert AdaptiveSGD([torch.eye(2)]).param_groups[0].keys() <= set(
+        saved["optimizer"]["param_groups"][0]
+    )
+
+
+@pytest.mark.parametrize("kernel", [{}, {"foreach": True}, {"fused": True}], ids=str)
+def test_adamw_s_state_resumes_a_free_group_and_a_constrained_one_starts_anew(kernel):
+    free, weight, gradients = torch.randn(6, 3), orthonormal(6, 3), torch.randn(20, 6, 3)
+    adamw = torch.optim.AdamW([{"params": free}, {"params": clone(weight)}], 0.005, amsgrad=True)
+    adamw.param_groups[1]["params"][0].grad = gradients[0]
+    feed(adamw, gradients[:10])
+    twin, fresh = free.clone(), feed(AdaptiveSGD([clone(weight)]), gradients[[0] * 10])
+    optimizer = AdaptiveSGD([{"params": twin, "constraint": None}, {"params": weight}], **kernel)
+    optimizer.load_state_dict(copy.deepcopy(adamw.state_dict()))
+    assert [group["constraint"] for group in optimizer.param_groups] == [None, "orthonormal"]
+    assert kernel.items() <= optimizer.param_groups[0].items()
+    weight.grad = gradients[0]
+    path = feed(optimizer, gradients[10:])
+    np.testing.assert_allclose(path, feed(adamw, gradients[10:]), atol=1e-6)
+    np.testing.assert_array_equal(tall(weight), fresh[-1])
+
+
+@pytest.mark.parametrize("name", ["SGD", "RMSprop", "Adamax", "Adagrad", "Rprop", "LBFGS"])
+def test_another_optimizer_s_state_is_refused_and_changes_nothing(name):
+    free = torch.randn(4, 2)
+    optimizer = AdaptiveSGD([free], constraint=None)
+    before = optimizer.state_dict()
+    with pytest.raises(ValueError, match="not from AdaptiveSGD, AdamW or Adam"):
+        optimizer.load_state_dict(getattr(torch.optim, name)([free]).state_dict())
+    assert optimizer.state_dict() == before
+
+
+@pytest.mark.parametrize(
+    ("types", "tolerance"),
+    [
+        ([torch.float32, torch.float64, torch.float64], 1e-4),
+        ([torch.float64, torch.float32, torch.float64], 1e-4),
+        ([torch.float32, torch.bfloat16, torch.float32], 0.03),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("constraint", ["orthonormal", None])
+def test_a_model_cast_in_mid_run_goes_on_as_before(types, tolerance, constraint):
+    model, gradients = torch.nn.ParameterList([orthonormal(8, 3)]), torch.randn(3, 6, 8, 3)
+    twin = torch.nn.Parameter(model[0].detach().double())
+    expected = feed(AdaptiveSGD([twin], 0.03, constraint=constraint), gradients.flatten(0, 1))
+    optimizer, paths = AdaptiveSGD(model.parameters(), 0.03, constraint=constraint), []
+    for dtype, some in zip(types, gradients, strict=True):
+        model.to(dtype)
+        paths.append(feed(optimizer, some))
+    np.testing.assert_allclose(np.concatenate(paths), expected, atol=tolerance)
+    if constraint:
+        assert error(model[0]) < 10 * torch.finfo(types[-1]).eps

@@ -1,0 +1,42 @@
+"""What a group takes from a saved state, which may be another optimizer's."""
+
+from typing import Any
+
+#: Of `torch.optim`'s optimizers, only Adam and AdamW have all of these.
+_ADAM_SETTINGS = {"betas", "eps", "weight_decay", "amsgrad"}
+#: Every other optimizer of `torch.optim` has one of these, and release 0.2 had none.
+_FOREIGN_SETTINGS = {"betas", "eps", "weight_decay", "maximize", "max_iter"}
+
+
+def adapted(saved: dict[str, Any], groups: list[dict[str, Any]]) -> dict[str, Any]:
+    """A saved state as these groups should load it. A setting that it lacks stays as it is."""
+    if len(saved["param_groups"]) != len(groups):
+        return saved  # PyTorch refuses it.
+    states, loaded = dict(saved["state"]), []
+    for index, (theirs, ours) in enumerate(zip(saved["param_groups"], groups, strict=True)):
+        if "constraint" in theirs:
+            loaded.append(_merged(ours, theirs))
+        elif not _FOREIGN_SETTINGS & theirs.keys():  # Release 0.2 had one constraint.
+            loaded.append(_merged(ours, theirs) | {"constraint": "orthonormal"})
+        elif not theirs.keys() >= _ADAM_SETTINGS:
+            raise ValueError(
+                f"Group {index} of this state is not from AdaptiveSGD, AdamW or Adam: its settings "
+                f"are {sorted(theirs.keys() - {'params'})}. Load only the model's state, and let "
+                "the optimizer start anew."
+            )
+        elif ours["constraint"] is None:
+            loaded.append(_merged(ours, theirs))
+        else:  # AdamW's rate is no angle, and its means are not of tangent vectors.
+            loaded.append(ours | {"params": theirs["params"]})
+            for key in theirs["params"]:
+                states.pop(key, None)
+    return saved | {"state": states, "param_groups": loaded}
+
+
+def _merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """`foreach` and `fused` exclude each other, so they come from one side."""
+    kept = _ADAM_SETTINGS | {"constraint", "maximize"}
+    if not (theirs.get("foreach") or theirs.get("fused")):
+        theirs = {name: value for name, value in theirs.items() if name not in ("foreach", "fused")}
+        kept |= {"foreach", "fused"}
+    return {name: value for name, value in ours.items() if name in kept} | theirs
