@@ -1,4 +1,4 @@
-"""Five losses that people put on orthonormal weights, for `beside_geoopt.py`."""
+"""Five losses that people put on orthonormal weights, for `torch_peers.py`."""
 
 import copy
 import runpy
