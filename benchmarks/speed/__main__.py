@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 
 import fits
+import gpu
 import many_rows
 import solvers
 import steps
@@ -20,6 +21,7 @@ if __name__ == "__main__":
         "passes": many_rows.passes,
         "cluster": many_rows.cluster,
         "jax": many_rows.jax,
+        "gpu": gpu.compare,
         "bigrams": lambda: svd.bigrams(arguments.data),
         "large": svd.large,
         "step": steps.step,

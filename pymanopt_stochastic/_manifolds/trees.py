@@ -55,7 +55,11 @@ def as_array(value: Any) -> np.ndarray:
             value = value.toarray()
         if is_tensor(value) and "bfloat" in str(value.dtype):  # NumPy has no such type.
             value = value.float()
-        value = np.asarray(value.numpy(force=True) if is_tensor(value) else value)
+        if is_tensor(value):
+            value = value.numpy(force=True)
+        elif hasattr(value, "get") and hasattr(value, "device"):  # CuPy's.
+            value = value.get()
+        value = np.asarray(value)
     if value.dtype == object and all(isinstance(entry, Real | np.bool_) for entry in value.flat):
         return value.astype(float)
     return value

@@ -14,6 +14,7 @@ from pymanopt_stochastic._manifolds.trees import Point, as_array, tree_map
 from pymanopt_stochastic._problems.additive import is_mean_of_parts, on_trial, precision_of
 from pymanopt_stochastic._problems.batch_cost import BatchCost
 from pymanopt_stochastic._problems.batches import Batch
+from pymanopt_stochastic._problems.devices import free_device_bytes
 from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.memory import bytes_by_rows, free_bytes
 from pymanopt_stochastic._problems.sources import SAMPLE_ROWS, Rows, Source
@@ -76,7 +77,7 @@ class AllRows:
             return source.evaluation
         with on_trial():
             need = bytes_by_rows(self._functions, point, source.monitored[0])
-        free = free_bytes()
+        free = free_device_bytes(source.monitored) or free_bytes()
         if source.is_remote:
             self.obstacle = "they are in a Dask array"
         elif need(source.size) > _SHARE_OF_MEMORY * free:

@@ -11,13 +11,15 @@ from autograd.tracer import isbox
 from scipy import sparse
 
 from pymanopt_stochastic._manifolds.trees import is_tensor, leaves
+from pymanopt_stochastic._problems.devices import device_of
 
 
 @dataclass
 class MixedCost:
-    """The user's cost. A float32 batch of tensors gets a float32 point, if it needs one.
+    """The user's cost. A point of tensors goes to the batch's device, and the value comes back.
 
-    The point is cast only once the cost has refused it, since a cost may cast its batch instead.
+    A float32 batch gets a float32 point, if it needs one. It is cast only once the cost has
+    refused it, since a cost may cast its batch instead.
     """
 
     cost: Callable[..., Any]
@@ -25,10 +27,13 @@ class MixedCost:
 
     def __call__(self, *arguments: Any) -> Any:
         *point, batch = arguments
-        value = self._value(point, batch)
+        if is_tensor(point[0]) and (device := _torch_device(batch)):
+            point = [part.to(device) for part in point]
+        if not is_tensor(value := self._value(point, batch)):
+            return value
         # A module inside the cost leaves a graph even where no gradient is asked for.
-        is_plain = is_tensor(value) and not any(is_tensor(p) and p.requires_grad for p in point)
-        return value.detach() if is_plain else value
+        is_plain = not any(is_tensor(part) and part.requires_grad for part in point)
+        return (value.detach() if is_plain else value).cpu()
 
     def _value(self, point: list[Any], batch: Any) -> Any:
         try:
@@ -97,6 +102,29 @@ class Compiled:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self._function, self._run)
+
+
+def torch_value_and_grad(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+    """By each of NumPy's arrays before the batch. No parameter inside the cost gets a `grad`."""
+    import torch
+
+    *point, batch = arguments
+    tensors = [torch.from_numpy(np.array(part)).requires_grad_() for part in point]
+    with torch.enable_grad():
+        value = function(*tensors, batch)
+    if not (is_tensor(value) and value.requires_grad and value.numel() == 1):
+        raise ValueError(
+            "The cost must be one number that PyTorch can differentiate by the point, not "
+            f"{value!r}. Compute it in PyTorch throughout, with no item(), detach() or NumPy."
+        )
+    return value, torch.autograd.grad(value, tensors, materialize_grads=True)
+
+
+def _torch_device(batch: Any) -> Any:
+    """That of the batch's tensors, or else PyTorch's default. None for the host."""
+    import torch
+
+    return device_of([part for part in leaves(batch) if is_tensor(part)] or torch.empty(0))
 
 
 def _cast(point: list[Any], batch: Any) -> list[Any]:

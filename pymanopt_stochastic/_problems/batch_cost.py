@@ -10,7 +10,7 @@ from pymanopt.manifolds import Product
 from pymanopt.manifolds.manifold import Manifold
 
 from pymanopt_stochastic._manifolds.trees import Point, as_array, leaves
-from pymanopt_stochastic._problems.backends import Compiled, MixedCost
+from pymanopt_stochastic._problems.backends import Compiled, MixedCost, torch_value_and_grad
 from pymanopt_stochastic._problems.batches import Batch, copied
 
 
@@ -62,8 +62,10 @@ class BatchCost:
             return self.cost(point, batch), self.gradient(point, batch)
         if self._value_and_grad:
             cost, slopes = self._value_and_grad(*leaves(point), batch)
-            slopes = [as_array(slope).conj() for slope in slopes]
-            gradient = self._grouped(slopes[0] if self.manifold.point_layout == 1 else slopes)
+            gradient = self._from_slopes([as_array(slope).conj() for slope in slopes])
+        elif self.backend is pymanopt.function.pytorch:
+            cost, slopes = torch_value_and_grad(self.function, *leaves(point), batch)
+            gradient = self._from_slopes(slopes)
         else:
             values = []
 
@@ -98,6 +100,9 @@ class BatchCost:
 
     def _on(self, batch: Batch, cost: Callable[..., Any]) -> pymanopt.Problem:
         return pymanopt.Problem(self.manifold, **self.on_one_batch(batch, cost))
+
+    def _from_slopes(self, slopes: Any) -> Any:
+        return self._grouped(slopes[0] if self.manifold.point_layout == 1 else slopes)
 
     def _grouped(self, arrays: Any) -> Any:
         """A gradient with an entry for each factor, from one with an entry for each array."""

@@ -81,7 +81,8 @@ def count_bytes(data: Any) -> int:
 
 
 def is_finite(tree: Any) -> bool:
-    return all(map(_is_finite, map(_values, leaves(tree))))
+    """Another library's array is read where it lies."""
+    return all(_is_finite(part if _is_foreign(part) else _values(part)) for part in leaves(tree))
 
 
 def fingerprint(batch: Batch) -> int:
@@ -101,17 +102,23 @@ def indexable(part: Any) -> Any:
         return part.todense() if part.ndim < 2 else sparse.csr_array(part.to_scipy_sparse())
     if isinstance(part, np.ndarray):
         check_unmasked(part)
-    # PyTorch's and JAX's arrays stay what they are, for costs written in those libraries.
-    is_foreign = hasattr(part, "__dlpack__") and not isinstance(part, np.ndarray)
-    return detached(part) if is_foreign else as_array(part)
+    return detached(part) if _is_foreign(part) else as_array(part)
+
+
+def _is_foreign(part: Any) -> bool:
+    """PyTorch's, JAX's and CuPy's arrays stay what they are, for costs in those libraries."""
+    return hasattr(part, "__dlpack__") and not isinstance(part, np.ndarray)
 
 
 def _values(part: Any) -> np.ndarray:
     return part.tocsr().data if sparse.issparse(part) else as_array(part)
 
 
-def _is_finite(values: np.ndarray) -> bool:
-    if values.dtype.kind == "f" and values.size:
-        # The extremes tell, and need no temporary as large as the data.
-        return -np.inf < values.min() <= values.max() < np.inf
-    return values.dtype.kind != "c" or bool(np.isfinite(values).all())
+def _is_finite(values: Any) -> bool:
+    kind = str(values.dtype)
+    if "complex" in kind:
+        return _is_finite(values.real) and _is_finite(values.imag)
+    if "float" not in kind or 0 in values.shape:
+        return True
+    # The extremes tell, and need no temporary as large as the data.
+    return bool(-np.inf < values.min() <= values.max() < np.inf)

@@ -58,8 +58,9 @@ class StochasticProblem(pymanopt.Problem):
             differs from one call. A number asks for the mean over random pieces of at most so many
             rows, whatever the cost. None always makes one call, and `solve` then uses no batches.
         backend: The decorator from `pymanopt.function` for the library that `cost` is written
-            in. The point is converted for it, and the batch is passed as it is. A JAX cost is
-            compiled for a run, so what else it reads must not change until that ends.
+            in. The point is converted for it and sent to the data's device, and the batch is passed
+            as it is. A JAX cost is compiled for a run, so what else it reads must not change until
+            that ends.
     """
 
     def __init__(

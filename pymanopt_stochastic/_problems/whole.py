@@ -18,6 +18,7 @@ from pymanopt_stochastic._problems.batches import (
     count_rows,
     is_finite,
 )
+from pymanopt_stochastic._problems.devices import LATENCY_BYTES, device_of
 from pymanopt_stochastic._problems.means import mean_over
 from pymanopt_stochastic._problems.oracle import Oracle, Pieces, is_given
 from pymanopt_stochastic._problems.problem import as_number
@@ -139,13 +140,15 @@ class WholeProblem(Oracle):
     def batches_in_a_pass(self, rows: int, *, touches_point: bool = True) -> float:
         """How many gradients on so many rows take as long as one on all, going by their bytes.
 
-        Where the point is as large as the data, as on a graph, a batch saves nothing.
+        Where the point is as large as the data, as on a graph, a batch saves nothing. On a GPU it
+        saves little, since every call takes a while to start.
         """
         if not (total := self.source.rows_to_batch):
             return 0
         data = self.source.bytes_of_data
         point = touches_point * count_bytes([factor.model for factor in self.geometry.factors])
-        return (data + point) / (data * rows / total + point)
+        fixed = point + LATENCY_BYTES * (device_of(self.source.monitored) is not None)
+        return (data + fixed) / (data * rows / total + fixed)
 
     def mean_cost(self, point: Point, pieces: Pieces) -> float:
         self._make_room(pieces)

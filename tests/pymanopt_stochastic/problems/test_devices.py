@@ -1,0 +1,165 @@
+"""Data on a device stays there. The tests on a GPU are skipped without one.
+
+PyTorch's lazy device runs on the CPU. Like a GPU, it refuses NumPy and tensors of the host.
+"""
+
+import numpy as np
+import pymanopt
+import pytest
+from pymanopt.manifolds import Euclidean, Product, Stiefel, SymmetricPositiveDefinite
+from pymanopt.optimizers import TrustRegions
+from scipy.linalg import subspace_angles
+
+from pymanopt_stochastic import (
+    LBFGS,
+    SVRG,
+    Adam,
+    AdaptiveSGD,
+    StochasticGradientDescent,
+    StochasticProblem,
+    diagnose,
+    solve,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+ROWS = np.random.default_rng(0).standard_normal((3000, 8)) * np.r_[4, 3, np.ones(6)]
+AXES = np.linalg.eigh(ROWS.T @ ROWS)[1][:, -2:]
+
+
+class Device:
+    """Puts arrays on a device, and builds problems on them."""
+
+    def __init__(self, name):
+        self.library, self.kind = name.split("-")
+        self.end_step = lambda: None
+        module = pytest.importorskip("torch" if self.library == "pytorch" else self.library)
+        if self.kind == "lazy":
+            pytest.importorskip("torch._lazy.ts_backend").init()
+            self.end_step = module._lazy.mark_step
+        if self.library == "pytorch":
+            if self.kind == "cuda" and not module.cuda.is_available():
+                pytest.skip("There is no GPU.")
+            self.put = lambda array: module.asarray(array).to(self.kind)
+        elif self.library == "jax":
+            if module.default_backend() != "gpu":
+                pytest.skip("There is no GPU.")
+            self.put = module.device_put
+
+    def problem(self, manifold, cost, data, **options):
+        def stepped(*arguments):
+            self.end_step()
+            return cost(*arguments)
+
+        backend = getattr(pymanopt.function, self.library)
+        return StochasticProblem(manifold, stepped, data, backend=backend, **options)
+
+
+@pytest.fixture(scope="session", params=["pytorch-lazy", "pytorch-cuda", "jax-gpu"])
+def device(request):
+    return Device(request.param)
+
+
+def variance(point, batch):
+    return -((batch @ point) ** 2).sum() / len(batch)
+
+
+@pytest.mark.parametrize(("dtype", "angle"), [(np.float64, 1e-7), (np.float32, 1e-4)])
+@pytest.mark.parametrize("run", [solve, None], ids=["solve", "LBFGS"])
+def test_the_exact_solvers(device, dtype, angle, run):
+    def cost(point, batch):  # The lazy device reports mixed types too late for a second try.
+        return variance(point.to(batch.dtype) if device.kind == "lazy" else point, batch)
+
+    problem = device.problem(Stiefel(8, 2), cost, device.put(ROWS.astype(dtype)))
+    options = {"seed": 0, "verbosity": 0}
+    result = run(problem, **options) if run else LBFGS(**options).run(problem)
+    assert result.converged
+    assert type(result.point) is np.ndarray
+    assert subspace_angles(result.point, AXES).max() < angle
+
+
+def test_diagnose(device):
+    point = np.linalg.qr(AXES + 0.01 * np.eye(8, 2, -4))[0]
+    found = diagnose(device.problem(Stiefel(8, 2), variance, device.put(ROWS)), point)
+    assert found.distance == pytest.approx(np.linalg.norm(subspace_angles(point, AXES)), rel=0.05)
+
+
+@pytest.mark.parametrize("kind", [AdaptiveSGD, StochasticGradientDescent, Adam, SVRG])
+def test_a_stochastic_optimizer_takes_the_steps_that_it_takes_on_the_host(device, kind):
+    problems = (
+        device.problem(Stiefel(8, 2), variance, device.put(ROWS)),
+        StochasticProblem(Stiefel(8, 2), variance, ROWS),
+    )
+    there, here = (kind(max_iterations=10, seed=0, verbosity=0).run(p) for p in problems)
+    assert there.point == pytest.approx(here.point, abs=1e-6)
+
+
+def test_a_product_with_a_manifold_that_is_not_orthonormal(device):
+    def cost(mean, spread, batch):
+        centred = batch - mean
+        return (centred**2).mean() + ((spread - centred.T @ centred / len(batch)) ** 2).sum()
+
+    manifold = Product([Euclidean(3), SymmetricPositiveDefinite(3)])
+    result = solve(
+        device.problem(manifold, cost, device.put(ROWS[:500, 2:5] + 2)), verbosity=0, seed=0
+    )
+    assert result.point[0] == pytest.approx(ROWS[:500, 2:5].mean(axis=0) + 2)
+    assert result.point[1] == pytest.approx(np.cov(ROWS[:500, 2:5].T, bias=True), abs=1e-7)
+
+
+def test_pymanopts_own_solver(device):
+    problem = device.problem(pymanopt.manifolds.Grassmann(8, 2), variance, device.put(ROWS))
+    point = TrustRegions(verbosity=0).run(problem, initial_point=np.eye(8, 2)).point
+    assert subspace_angles(point, AXES).max() < 1e-6
+
+
+def test_nan_is_found_on_the_device(device):
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        device.problem(Stiefel(8, 2), variance, device.put(np.vstack([ROWS, np.full(8, np.nan)])))
+
+
+def test_nothing_larger_than_the_point_comes_to_the_host(device):
+    if device.library == "jax":
+        pytest.skip("Only PyTorch lets its calls be watched.")
+    import torch
+
+    sizes = []
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, _, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            if args and getattr(args[0], "device", None) == data.device:
+                is_here = isinstance(result, np.ndarray | list) or getattr(result, "is_cpu", False)
+                sizes.extend([args[0].numel()] * is_here)
+            return result
+
+    data = device.put(ROWS)
+    with Watch():
+        problem = device.problem(Stiefel(8, 2), variance, data)
+        diagnose(problem, solve(problem, seed=0, verbosity=0).point)
+        AdaptiveSGD(max_iterations=5, seed=0, verbosity=0).run(problem)
+    assert 0 < max(sizes) <= AXES.size
+
+
+def test_cupy_with_a_gradient_by_hand():
+    cupy = pytest.importorskip("cupy")
+    problem = StochasticProblem(
+        Stiefel(8, 2),
+        lambda point, batch: variance(cupy.asarray(point), batch),
+        cupy.asarray(ROWS),
+        euclidean_gradient=lambda x, batch: -2 * batch.T @ (batch @ cupy.asarray(x)) / len(batch),
+    )
+    assert subspace_angles(solve(problem, seed=0, verbosity=0).point, AXES).max() < 1e-7
+
+
+def test_a_module_inside_the_cost_gets_no_gradient():
+    torch = pytest.importorskip("torch")
+    layer = torch.nn.Linear(2, 1).double()
+    problem = StochasticProblem(
+        Stiefel(8, 2),
+        lambda point, batch: (layer(batch @ point) ** 2).mean(),
+        torch.asarray(ROWS),
+        backend=pymanopt.function.pytorch,
+    )
+    AdaptiveSGD(max_iterations=3, seed=0, verbosity=0).run(problem)
+    assert layer.weight.grad is None
