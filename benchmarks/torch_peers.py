@@ -21,7 +21,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch_tasks import TASKS, Task, noisy_procrustes
 
-from pymanopt_stochastic._manifolds.momentum import WINDOW, interval
+from pymanopt_stochastic._stochastic.momentum import WINDOW, interval
 from pymanopt_stochastic.torch import AdaptiveSGD, project_
 
 SEEDS, DEFAULT_RATE = range(3), 0.03

@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = {
     "stiefel_da": "__main__ > _cli > _files > _text > _explain > _words > _class_aware"
     " > _classifier > baselines datasets > _projection > _core",
-    "pymanopt_stochastic": "torch > _torch > _names > _exact > _optimizers > _run > _sparse"
-    " > _schedules > _problems > _manifolds > _checks _threads",
+    "pymanopt_stochastic": "torch > _torch > _names > _exact > _verdict > _stochastic > _sparse"
+    " > _run > _problem > _geometry > _arrays _checks _pymanopt _threads",
 }
 PLACES = {
     f"{package}.{part}": place

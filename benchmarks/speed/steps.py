@@ -15,9 +15,9 @@ from pymanopt.manifolds import Euclidean, Product, Stiefel
 from timing import at_best_thread_count, peak_bytes, show_table
 
 from pymanopt_stochastic import AdaptiveSGD, Progress, ProjectionProblem, StochasticGradientDescent
-from pymanopt_stochastic._optimizers.adaptive import AdaptiveRule
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint
 from pymanopt_stochastic._sparse.rows import SparseRows
+from pymanopt_stochastic._stochastic.adaptive import AdaptiveRule
 
 WIDTH, RATE, DOCUMENTS = 100, 0.05, 2000
 CASES = [(2_000, 4, 20_000), (200_000, 4, 20_000), (200_000, 256, 1_000)]

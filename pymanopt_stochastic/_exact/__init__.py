@@ -1,1 +1,1 @@
-"""The exact solver and its verdict. Start reading at `descent.py`."""
+"""The exact method: L-BFGS, its line search and its preconditioners. Start at `descent.py`."""

@@ -17,12 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pymanopt_stochastic._exact.inverse_hessian import InverseHessian
-from pymanopt_stochastic._exact.objective import Objective, Position
-from pymanopt_stochastic._exact.path import Path
-from pymanopt_stochastic._exact.smoothness import FalseSymmetry
-from pymanopt_stochastic._exact.space import Vector
-from pymanopt_stochastic._exact.verdict import MinimumCheck, Verdict
-from pymanopt_stochastic._run.state import StopReason
+from pymanopt_stochastic._exact.line_search import search_line
+from pymanopt_stochastic._geometry.space import Vector
+from pymanopt_stochastic._problem.objective import Objective, Position
+from pymanopt_stochastic._run.progress import StopReason
+from pymanopt_stochastic._verdict.check import MinimumCheck, Verdict
+from pymanopt_stochastic._verdict.smoothness import FalseSymmetry
 
 #: The distance of a first step, which has no curvature to go by.
 _FIRST_STEP = 0.1
@@ -55,8 +55,13 @@ class Descent:
         self._trail: list[tuple[float, float]] = []
         self._start_at(objective.start)
 
+    @property
+    def noise(self) -> float:
+        """Costs this near each other cannot be told apart."""
+        return self.check.cost_noise + self.objective.rounding(self.here.cost)
+
     def steps(self) -> Iterator[Step]:
-        """Advance along `path`, up to the final `verdict`."""
+        """Advance `here`, up to the final `verdict`."""
         short, last_cost, last_slope = _SHORT * self.tolerance, math.inf, math.inf
         while True:
             yield from self._quasi_newton_steps(short)
@@ -70,22 +75,21 @@ class Descent:
                     last_cost, last_slope = verdict.lower.cost * self.objective.unit, math.inf
                     continue
                 return
-            path, here, unit = self.path, self.path.here, self.objective.unit
+            here, unit = self.here, self.objective.unit
             slope = self.space.length(here.states, here.gradient) * unit
-            has_gained = (here.cost + path.noise) * unit < last_cost or slope < last_slope / 2
+            has_gained = (here.cost + self.noise) * unit < last_cost or slope < last_slope / 2
             # A preconditioner that is fitted to a flat direction blows up its rounding errors.
             is_plainer = verdict.is_blocked and self.inverse_hessian.drop_preconditioner()
             if not (has_gained or is_plainer):
                 return
             last_cost, last_slope = here.cost * unit, min(slope, last_slope)
-            if verdict.step is not None and (rate := path.follow(verdict.step)):
+            if verdict.step is not None and (rate := self._follow(verdict.step)):
                 yield self._stepped(here, verdict.step, rate)
             if verdict.distance == math.inf:
                 short /= 100
 
     def ask(self) -> Verdict:
-        self._check(now=True)
-        objective, here = self.objective, self.path.here
+        objective, here = self.objective, self.here
         if objective.adapt_charts(here.states) | objective.adapt_unit(here):
             self._start_at(here := objective.at(here.states))
         budget = max(_PRODUCTS, 2 * self.count)
@@ -95,7 +99,6 @@ class Descent:
             objective.drop_symmetries()
             self._start_at(objective.at(here.states))
             return self.ask()
-        self.path.cost_noise = self.check.cost_noise
         if self.verdict.doubtful is not None:
             if self._has_drifted():
                 self.verdict = Verdict(StopReason.FLAT)
@@ -105,7 +108,7 @@ class Descent:
 
     def jump(self, there: Position) -> Step:
         """Go on from a lower position, to which nothing that was learned need apply."""
-        here, self.count = self.path.here, self.count + 1
+        here, self.count = self.here, self.count + 1
         self._start_at(there)
         self.space.note_sizes(there.states)
         distance = self.space.distance(here.states, self.space.way(here.states, there.states))
@@ -120,20 +123,20 @@ class Descent:
         with suppress(FloatingPointError):
             for _ in islice(trial._quasi_newton_steps(_SHORT * tolerance), most_steps):
                 pass
-            trial.path.check(now=True)
-        return trial.path.best
+        return trial.best
 
     def _start_at(self, start: Position) -> None:
         objective = self.objective
-        self.path, self.check = Path(objective, start), MinimumCheck(objective, self.tolerance)
+        self.here = self.best = start
+        self.check = MinimumCheck(objective, self.tolerance)
         self.inverse_hessian = InverseHessian(objective, self._memory)
         self._started_at = self.count
 
     def _quasi_newton_steps(self, short: float) -> Iterator[Step]:
-        path, inverse_hessian = self.path, self.inverse_hessian
-        gained_at, lowest, flattest = self.count, path.best.cost, math.inf
+        inverse_hessian = self.inverse_hessian
+        gained_at, lowest, flattest = self.count, self.best.cost, math.inf
         while self.count - gained_at < max(_PATIENCE, self.count // 4):
-            here = path.here
+            here = self.here
             inverse_hessian.refresh(here, self.count - self._started_at)
             direction = -inverse_hessian.at(here.states)(here.gradient)
             distance = self.space.distance(here.states, direction)
@@ -143,29 +146,41 @@ class Descent:
                 return
             if not inverse_hessian.has_scale:
                 direction *= _FIRST_STEP / distance
-            if rate := path.follow(direction):
+            if rate := self._follow(direction):
                 yield self._stepped(here, direction, rate)
             elif inverse_hessian.has_pairs and distance > math.sqrt(self.objective.precision):
-                inverse_hessian.start_afresh(path.here)
+                inverse_hessian.start_afresh(self.here)
             else:
                 return
-            slope = path.here.gradient @ path.here.gradient
-            if path.best.cost < lowest - path.noise or slope < flattest / 4:
-                gained_at, lowest, flattest = self.count, path.best.cost, min(slope, flattest)
+            slope = self.here.gradient @ self.here.gradient
+            if self.best.cost < lowest - self.noise or slope < flattest / 4:
+                gained_at, lowest, flattest = self.count, self.best.cost, min(slope, flattest)
+
+    def _follow(self, direction: Vector) -> float | None:
+        """Step along a direction, and return the multiple taken. None if nothing gains."""
+        if not (found := search_line(self.objective, self.here, direction, self.noise)):
+            return None
+        assert found.position
+        self._arrive(found.position)
+        return found.rate
+
+    def _arrive(self, there: Position) -> None:
+        self.here = there
+        if there.cost <= self.best.cost + self.noise:
+            self.best = there
 
     def _zero_tiny_entries(self) -> Iterator[Step]:
         """Steps toward an entry of 0 never end, if the cost falls to 0 with it."""
-        self._check(now=True)
-        objective, here = self.objective, self.path.here
+        objective, here = self.objective, self.here
         entries, reaches = self.space.entries(here.states)
         step = -entries * (np.abs(entries) < max(self.tolerance, objective.spacing) * reaches)
         if step.any() and (there := objective.step(here, step)) and abs(there.cost) < here.cost / 2:
-            self.path.arrive(there)
+            self._arrive(there)
             yield self._stepped(here, step, 1.0)
 
     def _has_drifted(self) -> bool:
         """Whether the last steps went far and gained nothing, as they do toward an infimum."""
-        steepness = self.check.rays(self.path.here).steepness
+        steepness = self.check.rays(self.here).steepness
         least = _LEVEL * self.objective.spacing * steepness * self.objective.unit
         falls, distances = np.cumsum([(0, 0), *self._trail[::-1]], axis=0).T
         return bool(((distances > _DRIFT) & (falls <= least * np.minimum(distances, 1) ** 2)).any())
@@ -174,7 +189,7 @@ class Descent:
         """A way down from a degenerate point may be curved or narrow, so that rays miss it."""
         assert verdict.doubtful is not None
         assert verdict.step is not None
-        objective, here = self.objective, self.path.here
+        objective, here = self.objective, self.here
         length = self.space.length(here.states, verdict.doubtful)
         if not (start := objective.step(here, verdict.doubtful * (_RESTART_LENGTH / length))):
             return None
@@ -186,16 +201,11 @@ class Descent:
     def _stepped(self, start: Position, direction: Vector, rate: float) -> Step:
         space, step = self.space, rate * direction
         self.count += 1
-        space.note_sizes(self.path.here.states)
-        self.inverse_hessian.learn(start, self.path.here, step)
-        self._check(now=False)
+        space.note_sizes(self.here.states)
+        self.inverse_hessian.learn(start, self.here, step)
         # Slopes tell a fall that the cost's rounding hides.
         by_slope = abs(space.inner(start.states, start.gradient, step)) / 2
-        fall = max(by_slope, start.cost - self.path.here.cost - self.path.noise)
+        fall = max(by_slope, start.cost - self.here.cost - self.noise)
         distance = space.distance(start.states, step)
         self._trail.append((fall * self.objective.unit, distance))
         return Step(rate, distance)
-
-    def _check(self, *, now: bool) -> None:
-        if not self.path.check(now=now):
-            self.inverse_hessian.forget()

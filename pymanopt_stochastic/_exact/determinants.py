@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pymanopt_stochastic._exact.descent import FAULTS, Descent, Step
-from pymanopt_stochastic._exact.objective import NO_VALUE, Position
-from pymanopt_stochastic._exact.space import States
+from pymanopt_stochastic._geometry.space import States
+from pymanopt_stochastic._problem.objective import NO_VALUE, Position
 
 #: A factor, and a place in its stack.
 Matrix = tuple[int, tuple[int, ...]]
@@ -27,7 +27,7 @@ _TOLERANCE = 1e-5
 def steps_over_determinants(descent: Descent, factors: Sequence[int]) -> Iterator[Step]:
     """The descent's steps, and its moves to better determinants on any of these factors."""
     yield from descent.steps()
-    charts, states = descent.space.charts, descent.path.here.states
+    charts, states = descent.space.charts, descent.here.states
     matrices = [
         (factor, place)
         for factor in factors
@@ -54,8 +54,8 @@ def _reflect(
     descent: Descent, group: list[Matrix], matrices: list[Matrix]
 ) -> tuple[Position | None, bool]:
     """A lower position with some of a group reflected, and whether their effects are coupled."""
-    objective, space, here = descent.objective, descent.space, descent.path.here
-    noise = 10 * descent.path.noise
+    objective, space, here = descent.objective, descent.space, descent.here
+    noise = 10 * descent.noise
     is_free = space.split(np.ones(space.size))
     for factor, place in set(matrices) - set(group):
         is_free[factor][place] = 0

@@ -15,13 +15,13 @@ import pymanopt
 
 from pymanopt_stochastic._checks import check_not_negative
 from pymanopt_stochastic._exact.descent import FAULTS, Descent
-from pymanopt_stochastic._exact.objective import Objective, OutOfTime
 from pymanopt_stochastic._exact.result import ADVICE, FLATS, describe_distance
-from pymanopt_stochastic._exact.verdict import Verdict
-from pymanopt_stochastic._manifolds.trees import Point
-from pymanopt_stochastic._problems.problem import compiling
-from pymanopt_stochastic._problems.whole import WholeProblem
-from pymanopt_stochastic._run.state import StopReason
+from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.objective import Objective, OutOfTime
+from pymanopt_stochastic._problem.problem import compiling
+from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._run.progress import StopReason
+from pymanopt_stochastic._verdict.check import Verdict
 
 _TOLERANCE = 1e-8
 #: A minimum within the first distance is this point's own. None is sought beyond the second.
@@ -76,7 +76,7 @@ def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) 
         with suppress(OutOfTime):
             descent, verdict = _descend(objective)
             if math.isfinite(verdict.distance):
-                whole.confirm(objective.space.point(descent.path.here.states))
+                whole.confirm(objective.space.point(descent.here.states))
                 distance, gap = _way_and_gap(descent, verdict)
                 if sampling_error:
                     sampling_error = _sampling_error(descent)
@@ -91,7 +91,7 @@ def _descend(objective: Objective) -> tuple[Descent, Verdict]:
     descent, gone = Descent(objective, _TOLERANCE, None), 0.0
     try:
         for _ in descent.steps():
-            gone = space.distance(start, space.way(start, descent.path.here.states))
+            gone = space.distance(start, space.way(start, descent.here.states))
             if not gone < _FAR or descent.verdict.reason is StopReason.SADDLE:
                 break
         else:
@@ -107,20 +107,20 @@ def _descend(objective: Objective) -> tuple[Descent, Verdict]:
 
 def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
     """The distance from the start, and the fall of the cost."""
-    space, start, end = descent.space, descent.objective.start, descent.path.here
+    space, start, end = descent.space, descent.objective.start, descent.here
     assert verdict.step is not None
     rest = space.carry(end.states, start.states, verdict.step)
     way = space.way(start.states, end.states) + rest
     distance = max(space.distance(start.states, way), verdict.distance)
     gap = start.cost - end.cost - space.inner(end.states, end.gradient, verdict.step) / 2
-    if gap < 100 * descent.path.noise:  # The gradient tells more than two rounded costs.
+    if gap < 100 * descent.noise:  # The gradient tells more than two rounded costs.
         gap = -space.inner(start.states, start.gradient, way) / 2
     return distance, max(float(gap), 0.0)
 
 
 def _sampling_error(descent: Descent) -> float | None:
     """Half the difference of two halves' gradients varies as the whole gradient does."""
-    objective, here = descent.objective, descent.path.here
+    objective, here = descent.objective, descent.here
     try:
         halves = objective.oracle.halves(objective.space.point(here.states), objective.rng)
         first, second = (objective.on(half).gradient(here.states) for half in halves)

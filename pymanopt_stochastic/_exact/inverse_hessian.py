@@ -3,11 +3,11 @@
 They are the preconditioner, a sample's Hessian where that earns its place, and L-BFGS's pairs.
 """
 
-from pymanopt_stochastic._exact.objective import Objective, Operator, Position
 from pymanopt_stochastic._exact.pairs import Pairs, affordable_pairs
 from pymanopt_stochastic._exact.preconditioner import Preconditioner
 from pymanopt_stochastic._exact.sampled import SampledNewton, is_ample
-from pymanopt_stochastic._exact.space import States, Vector
+from pymanopt_stochastic._geometry.space import States, Vector
+from pymanopt_stochastic._problem.objective import Objective, Operator, Position
 
 #: A preconditioner, and a sample's Hessian, hold within this length of where they were made.
 _HOLDS = 0.1

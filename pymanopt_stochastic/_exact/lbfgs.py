@@ -1,9 +1,7 @@
 """The exact method as a Pymanopt optimizer."""
 
-import copy
 import math
-import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,13 +10,13 @@ from pymanopt.optimizers.optimizer import Optimizer
 
 from pymanopt_stochastic._checks import check_callback, check_count, check_not_negative
 from pymanopt_stochastic._exact.result import ExactResult
-from pymanopt_stochastic._exact.run import Limits, Run
-from pymanopt_stochastic._manifolds.trees import Point
-from pymanopt_stochastic._problems.problem import compiling
-from pymanopt_stochastic._problems.whole import WholeProblem
-from pymanopt_stochastic._run.loop import Callback
-from pymanopt_stochastic._run.reporting import logger, progress_bar
-from pymanopt_stochastic._run.state import History, StopReason
+from pymanopt_stochastic._exact.solver import ExactSettings, Start, finish
+from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.problem import compiling
+from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._pymanopt import new_log
+from pymanopt_stochastic._run.loop import Run
+from pymanopt_stochastic._run.progress import Callback, History
 
 
 class LBFGS(Optimizer):
@@ -73,7 +71,9 @@ class LBFGS(Optimizer):
             check_count("memory", memory)
         check_callback(callback)
         super().__init__(**limits, verbosity=verbosity, log_verbosity=log_verbosity)
-        self._memory, self._tolerance, self._limits = memory, tolerance, Limits(**limits)
+        self._settings = ExactSettings(
+            tolerance, memory, min_gradient_norm, min_step_size, max_cost_evaluations
+        )
         self._seed, self._callback = seed, callback
 
     def run(self, problem: pymanopt.Problem, *, initial_point: Point = None) -> ExactResult:
@@ -84,33 +84,16 @@ class LBFGS(Optimizer):
             initial_point: Where to start. By default, a random point drawn from the seed. On a
                 `Product`, None leaves one factor to chance.
         """
-        began = time.perf_counter()
+        settings, run, history = self._settings, Run(self._max_time, self._callback), History()
         whole, rng = WholeProblem(problem), np.random.default_rng(self._seed)
-        start, history = whole.start(initial_point, rng, name="initial_point"), History()
-        geometry = whole.geometry
-        given = (
-            [None] * len(geometry.factors)
-            if initial_point is None
-            else geometry.split(initial_point)
-        )
-        random_factors = [factor for factor, part in enumerate(given) if part is None]
-        log_keeper = copy.copy(self)  # Pymanopt's helpers keep the log on the optimizer.
-        log_keeper._initialize_log(
-            optimizer_parameters={"memory": self._memory, "tolerance": self._tolerance}
-        )
-        callbacks = [logger(log_keeper._add_log_entry)] if self._log_verbosity >= 1 else []
-        callbacks += [self._callback] if self._callback else []
-        with compiling(problem), ExitStack() as stack:
-            if self._verbosity >= 2:
-                bar = progress_bar(str(self), self._max_iterations, history, only_if_long=True)
-                callbacks.append(stack.enter_context(bar))
-            settings = self._tolerance, self._memory, self._limits
-            run = Run(whole, rng, *settings, began, callbacks, history, random_factors)
-            result = run.finish(*self._head_start(run, start), log_keeper._log)
+        start = Start(whole.start(initial_point, rng, name="initial_point"))
+        log, add_entry = new_log(self, memory=settings.memory, tolerance=settings.tolerance)
+        if self._log_verbosity >= 1:
+            run.keep_log(add_entry)
+        end = self._max_iterations
+        bar = run.progress_bar(str(self), end, history, only_if_long=True)
+        with compiling(problem), bar if self._verbosity >= 2 else nullcontext():
+            result = finish(settings, whole, start, run, history, rng, end=end, log=log)
         if self._verbosity >= 1:
             print(result.stopping_criterion)
         return result
-
-    def _head_start(self, run: Run, start: Point) -> tuple[Point, StopReason | None]:
-        """Where the exact steps begin, and any reason not to take them."""
-        return start, None

@@ -6,8 +6,8 @@ through two slopes tells the fall instead (Hager and Zhang, 2005).
 
 from typing import NamedTuple
 
-from pymanopt_stochastic._exact.objective import Objective, Position
-from pymanopt_stochastic._exact.space import Vector
+from pymanopt_stochastic._geometry.space import Vector
+from pymanopt_stochastic._problem.objective import Objective, Position
 
 #: The cost must fall by this share of what its slope promises, and the slope flatten to this.
 _FALL, _FLATTER = 1e-4, 0.9
@@ -22,13 +22,7 @@ class Trial(NamedTuple):
 
 
 def search_line(
-    objective: Objective,
-    here: Position,
-    direction: Vector,
-    longest: float,
-    noise: float,
-    *,
-    by_slopes: bool,
+    objective: Objective, here: Position, direction: Vector, noise: float
 ) -> Trial | None:
     """The new position and its multiple of `direction`, or None if the cost does not fall."""
     space = objective.space
@@ -36,9 +30,10 @@ def search_line(
     length = space.length(here.states, direction)
     if not slope < 0 < length:
         return None
+    longest = space.longest(here.states, direction)
     low, high, rate = Trial(0, here.cost, slope, None), None, min(1, longest, 1e3 / length)
     for _ in range(_TRIALS):
-        trial = _try(objective, here, direction, rate, slope if by_slopes else None)
+        trial = _try(objective, here, direction, rate)
         if abs(trial.cost - here.cost) <= noise:
             has_fallen = trial.slope <= (2 * _FALL - 1) * slope
         else:
@@ -52,16 +47,12 @@ def search_line(
     return low if low.position and low.cost < here.cost - noise else None
 
 
-def _try(
-    objective: Objective, here: Position, direction: Vector, rate: float, first_slope: float | None
-) -> Trial:
+def _try(objective: Objective, here: Position, direction: Vector, rate: float) -> Trial:
     space = objective.space
-    if not (there := objective.step(here, rate * direction, with_cost=first_slope is None)):
+    if not (there := objective.step(here, rate * direction)):
         return Trial(rate, float("inf"), float("inf"), None)
     onward = space.carry(here.states, there.states, direction)
     slope = space.inner(there.states, there.gradient, onward)
-    if first_slope is not None:
-        there = there._replace(cost=here.cost + rate * (first_slope + slope) / 2)
     return Trial(rate, there.cost, slope, there)
 
 

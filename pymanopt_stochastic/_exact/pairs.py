@@ -10,8 +10,8 @@ where M is a preconditioner. This form is a few matrix products, whatever the nu
 
 import numpy as np
 
-from pymanopt_stochastic._exact.objective import Operator
-from pymanopt_stochastic._exact.space import Space, States, Vector
+from pymanopt_stochastic._geometry.space import Space, States, Vector
+from pymanopt_stochastic._problem.objective import Operator
 
 #: The most bytes that the pairs take, unless even two pairs take more.
 MEMORY_BUDGET = 2**29

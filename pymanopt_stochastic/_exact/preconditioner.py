@@ -8,9 +8,9 @@ no longer drowns a gentle one, as in Ruiz's scaling of a matrix.
 
 import math
 
-from pymanopt_stochastic._exact.objective import Objective, Operator, Position
-from pymanopt_stochastic._exact.space import States, Vector
-from pymanopt_stochastic._manifolds.charts import Equalizer
+from pymanopt_stochastic._geometry.charts import Equalizer
+from pymanopt_stochastic._geometry.space import States, Vector
+from pymanopt_stochastic._problem.objective import Objective, Operator, Position
 
 _PROBES, _MOST_ROUNDS = 4, 6
 #: Two estimates agree if they turn a random vector by an angle with a higher cosine than this.

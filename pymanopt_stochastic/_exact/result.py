@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from pymanopt.optimizers.optimizer import OptimizerResult
 
-from pymanopt_stochastic._exact.verdict import Verdict
-from pymanopt_stochastic._problems.whole import WholeProblem
-from pymanopt_stochastic._run.state import History, StopReason
+from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._run.progress import History, StopReason
+from pymanopt_stochastic._verdict.check import Verdict
 
 FLATS = "The cost is flat or has no Hessian there in some directions, and was tried along them."
 ADVICE = {

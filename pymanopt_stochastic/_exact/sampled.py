@@ -4,10 +4,10 @@ It sees all that an equalizer cannot, such as ill-conditioned features. But a sa
 small for the point, or miss most of it, as some edges of a graph do. So it must earn its place.
 """
 
-from pymanopt_stochastic._exact.conjugate import ConjugateGradients
-from pymanopt_stochastic._exact.objective import Objective, Operator
-from pymanopt_stochastic._exact.space import States, Vector
-from pymanopt_stochastic._problems.whole import RowSample
+from pymanopt_stochastic._geometry.space import States, Vector
+from pymanopt_stochastic._problem.objective import Objective, Operator
+from pymanopt_stochastic._problem.whole import RowSample
+from pymanopt_stochastic._verdict.conjugate import ConjugateGradients
 
 #: Each solve cuts the residual to this share, or takes this many products.
 _ACCURACY, _MOST_PRODUCTS = 0.15, 30

@@ -1,1 +1,1 @@
-"""One run: the loop, its state, its monitor and the dense step."""
+"""The one loop: limits, Ctrl-C, the callback, the history and the progress bar."""

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from pymanopt_stochastic._manifolds.retractions import (
+from pymanopt_stochastic._geometry.retractions import (
     RETRACTIONS,
     inverse_square_root,
     largest_safe_step,

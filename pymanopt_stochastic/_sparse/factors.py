@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.linalg import lapack
 
-from pymanopt_stochastic._manifolds.retractions import inverse_square_root
+from pymanopt_stochastic._geometry.retractions import inverse_square_root
 
 Factors = tuple[np.ndarray, np.ndarray]
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymanopt_stochastic._manifolds.geometry import Geometry
-from pymanopt_stochastic._manifolds.moments import Moments, Scaling
-from pymanopt_stochastic._manifolds.trees import magnitude
-from pymanopt_stochastic._problems.batches import Selection
-from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
+from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.trees import magnitude
+from pymanopt_stochastic._problem.batches import Selection
+from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
 from pymanopt_stochastic._sparse.factors import row_basis
+from pymanopt_stochastic._sparse.moments import Moments, Scaling
 from pymanopt_stochastic._sparse.rows import SparseRows
 
 

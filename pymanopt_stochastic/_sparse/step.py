@@ -1,19 +1,21 @@
 """A step on a projection problem with sparse rows, whose first factor is kept factored."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from pymanopt_stochastic._manifolds.geometry import Geometry, Step, retract
-from pymanopt_stochastic._manifolds.trees import Point
-from pymanopt_stochastic._problems.batches import Batch, Selection, is_finite
-from pymanopt_stochastic._problems.outliers import Guarded
-from pymanopt_stochastic._problems.problem import as_number
-from pymanopt_stochastic._problems.projected_loss import ProjectedLoss
+from pymanopt_stochastic._geometry.geometry import Geometry, retract
+from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.batches import Batch, Selection, is_finite
+from pymanopt_stochastic._problem.outliers import Guarded
+from pymanopt_stochastic._problem.problem import as_number
+from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
+from pymanopt_stochastic._run.stepper import Probe, Step
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint
 from pymanopt_stochastic._sparse.gradient import batch_gradients, total_norm
+from pymanopt_stochastic._sparse.probes import small_probe, summed_gradient_norm
 from pymanopt_stochastic._sparse.rows import SparseRows
 
 
@@ -76,3 +78,9 @@ class SparseStepper:
             )
 
         return take
+
+    def probe(self, iterate: Any, batch: Batch) -> Probe:
+        return small_probe(self.loss, self.geometry, iterate, batch)
+
+    def summed_gradient_norm(self, iterate: Any, batches: Sequence[Batch]) -> float:
+        return summed_gradient_norm(self.loss, self.geometry, iterate, batches)

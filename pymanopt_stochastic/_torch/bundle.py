@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pymanopt_stochastic._manifolds.momentum import WINDOW, next_refresh
+from pymanopt_stochastic._stochastic.momentum import WINDOW, next_refresh
 from pymanopt_stochastic._torch import rule
 from pymanopt_stochastic._torch.constraints import View, check, own_part, whole
 from pymanopt_stochastic._torch.precision import cast_state, precision

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from pymanopt_stochastic._manifolds.moments import LONGEST_STEP
+from pymanopt_stochastic._sparse.moments import LONGEST_STEP
 
 #: From a point, a direction and its axes, to Q and a row that is positive where Q is sound.
 Retraction = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]

@@ -1,4 +1,4 @@
-"""The rule of `_manifolds/momentum.py`, for many weights at once. Only `refresh` waits for them.
+"""The rule of `_stochastic/momentum.py`, for many weights at once. Only `refresh` waits for them.
 
 Every tensor has the axes (weights, matrices of a weight, rows, columns). H is kept as
 `roots * mean * rootsᵀ`, so float32 holds one that spans eleven decades, at any scale. Nothing
@@ -12,14 +12,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pymanopt_stochastic._manifolds.moments import (
+from pymanopt_stochastic._problem.outliers import LEVEL_DECAY, OUTLIER
+from pymanopt_stochastic._sparse.moments import (
     EIGENVALUE_FLOOR,
     FORGETTING,
     LONGEST_STEP,
     SPIN_FLOOR,
 )
-from pymanopt_stochastic._manifolds.momentum import LEAD, is_in_window
-from pymanopt_stochastic._problems.outliers import LEVEL_DECAY, OUTLIER
+from pymanopt_stochastic._stochastic.momentum import LEAD, is_in_window
 from pymanopt_stochastic._torch.retraction import Retraction, column_squares
 
 _EACH_WEIGHT = 1, 2, 3

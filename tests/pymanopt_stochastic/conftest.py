@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 
 from pymanopt_stochastic import ComplexStiefel, StochasticProblem
-from pymanopt_stochastic._manifolds.trees import leaves
+from pymanopt_stochastic._geometry.trees import leaves
 
 
 @pytest.fixture

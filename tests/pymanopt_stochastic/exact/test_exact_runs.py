@@ -18,7 +18,7 @@ from pymanopt_stochastic import (
     diagnose,
     solve,
 )
-from pymanopt_stochastic._run import reporting
+from pymanopt_stochastic._run import loop
 
 
 def variance(point, batch):
@@ -127,10 +127,10 @@ def test_a_callback_can_stop_the_start_on_batches(problem):
 
 
 def test_only_a_long_run_shows_progress(problem, capsys, monkeypatch):
-    monkeypatch.setattr(reporting, "LONG_RUN", 1e9)
+    monkeypatch.setattr(loop, "LONG_RUN", 1e9)
     solve(problem, seed=0)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(reporting, "LONG_RUN", 0)
+    monkeypatch.setattr(loop, "LONG_RUN", 0)
     solve(problem, seed=0)
     assert "cost=" in capsys.readouterr().err
 

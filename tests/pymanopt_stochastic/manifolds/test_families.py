@@ -22,7 +22,7 @@ from pymanopt_stochastic import (
     diagnose,
     solve,
 )
-from pymanopt_stochastic._manifolds.retractions import RETRACTIONS
+from pymanopt_stochastic._geometry.retractions import RETRACTIONS
 
 QUIET = {"seed": 0, "verbosity": 0}
 

@@ -22,7 +22,7 @@ dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
-from pymanopt_stochastic._problems import cluster  # noqa: E402
+from pymanopt_stochastic._problem import cluster  # noqa: E402
 
 RNG = np.random.default_rng(0)
 # The rows grow along the array, so a block of the wrong weight changes every answer.

@@ -20,7 +20,7 @@ from pymanopt_stochastic import (
     diagnose,
     solve,
 )
-from pymanopt_stochastic._problems import all_rows
+from pymanopt_stochastic._problem import all_rows
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((20_000, 3))

@@ -15,7 +15,7 @@ from pymanopt_stochastic import (
     StochasticGradientDescent,
     StochasticProblem,
 )
-from pymanopt_stochastic._manifolds.trees import leaves
+from pymanopt_stochastic._geometry.trees import leaves
 from pymanopt_stochastic._sparse import factored_point
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from pymanopt_stochastic._manifolds.moments import LONGEST_STEP
+from pymanopt_stochastic._sparse.moments import LONGEST_STEP
 from pymanopt_stochastic._torch.retraction import choose_retraction
 from pymanopt_stochastic.torch import project_
 

@@ -1,0 +1,149 @@
+"""The exact method in the run loop: its limits, its history and its result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymanopt_stochastic._exact.descent import Descent, Step
+from pymanopt_stochastic._exact.determinants import steps_over_determinants
+from pymanopt_stochastic._exact.result import ExactResult, in_words
+from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.objective import Objective
+from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._run.loop import Run
+from pymanopt_stochastic._run.progress import History, Progress, StopReason
+from pymanopt_stochastic._verdict.check import Verdict
+
+
+@dataclass(frozen=True)
+class ExactSettings:
+    """`LBFGS` describes them."""
+
+    tolerance: float
+    memory: int | None = None
+    min_gradient_norm: float = 0
+    min_step_size: float = 0
+    max_cost_evaluations: float = math.inf
+
+
+class ExactSolver:
+    """`random_factors` are those whose start was left to chance. `iteration` steps led to it."""
+
+    def __init__(
+        self,
+        settings: ExactSettings,
+        objective: Objective,
+        run: Run,
+        history: History,
+        random_factors: Sequence[int],
+        iteration: int = 0,
+    ) -> None:
+        self._settings, self._objective, self._run = settings, objective, run
+        self._descent = Descent(objective, settings.tolerance, settings.memory)
+        self._steps = steps_over_determinants(self._descent, random_factors)
+        self._history, self.iteration, self._last_step = history, iteration, Step(0.0, 0.0)
+        #: What the checks found at the end, if the run got that far.
+        self._verdict: Verdict | None = None
+        objective.budget.deadline = run.deadline
+        self._record()
+
+    def stop_reason(self) -> StopReason | None:
+        settings, descent = self._settings, self._descent
+        if self._objective.budget.evaluations >= settings.max_cost_evaluations:
+            return StopReason.MAX_COST_EVALUATIONS
+        least = settings.min_gradient_norm
+        if descent.count and self._last_step.distance < settings.min_step_size:
+            reason = StopReason.MIN_STEP_SIZE
+        elif least and self._objective.gradient_norm(descent.here) < least:
+            reason = StopReason.MIN_GRADIENT_NORM
+        else:
+            return None
+        verdict = descent.ask()  # These two rules suggest a minimum, so check.
+        is_stalled = verdict.reason is StopReason.STALLED
+        self._verdict = verdict._replace(reason=reason) if is_stalled else verdict
+        return self._verdict.reason
+
+    def step(self) -> StopReason | None:
+        if (step := next(self._steps, None)) is None:
+            self._verdict = self._descent.verdict
+            return self._verdict.reason
+        self.iteration, self._last_step = self.iteration + 1, step
+        self._record()
+        return None
+
+    def progress(self) -> Progress:
+        objective, here = self._objective, self._descent.here
+        return Progress(
+            self.iteration,
+            *self._last_step,
+            lambda: objective.point(here),
+            lambda: here.cost * objective.unit,
+            lambda: objective.gradient_norm(here),
+        )
+
+    def result(self, reason: StopReason, log: Any) -> ExactResult:
+        objective, whole = self._objective, self._objective.oracle
+        verdict = self._verdict or Verdict(reason)
+        end = self._descent.here if verdict.distance < math.inf else self._descent.best
+        if verdict.distance < math.inf:
+            whole.confirm(objective.space.point(end.states))
+        seconds = self._run.seconds
+        effort = f"{self.iteration} iterations, {seconds:.2f} seconds"
+        return ExactResult(
+            point=objective.point(end),
+            cost=end.cost * objective.unit,
+            iterations=self.iteration,
+            stopping_criterion=in_words(verdict, self._settings.tolerance, whole, effort),
+            time=seconds,
+            cost_evaluations=objective.budget.evaluations,
+            step_size=self._last_step.distance,
+            gradient_norm=objective.gradient_norm(end),
+            log=log,
+            converged=verdict.reason is StopReason.CONVERGED,
+            distance=verdict.distance,
+            stop_reason=verdict.reason,
+            history=self._history,
+        )
+
+    def _record(self) -> None:
+        cost = self._descent.here.cost * self._objective.unit
+        self._history._add(self.iteration, cost, self._run.seconds)
+
+
+class Start(NamedTuple):
+    """Where the exact steps begin, after how many others, and any reason not to take them."""
+
+    point: Point
+    iteration: int = 0
+    reason: StopReason | None = None
+
+
+def finish(
+    settings: ExactSettings,
+    whole: WholeProblem,
+    start: Start,
+    run: Run,
+    history: History,
+    rng: np.random.Generator,
+    *,
+    end: float = math.inf,
+    log: Any = None,
+) -> ExactResult:
+    """Take exact steps up to a verdict."""
+    reason, solver = start.reason, None
+    # Overflow is reported as a stop reason, which says more than NumPy's warnings would.
+    with np.errstate(all="ignore"):
+        try:
+            with run.shield.installed(), run.shield:  # A result needs a first cost.
+                objective = Objective(whole, start.point, rng)
+                solver = ExactSolver(
+                    settings, objective, run, history, whole.random_factors, start.iteration
+                )
+        except KeyboardInterrupt:
+            if solver is None:
+                raise
+            reason = StopReason.INTERRUPTED
+        return solver.result(reason or run.advance(solver, end), log)

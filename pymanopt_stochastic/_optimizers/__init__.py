@@ -1,1 +1,0 @@
-"""The public optimizers. Each is a direction rule on the one loop."""

@@ -1,1 +1,0 @@
-"""Costs that are means over data, and where their batches come from."""

@@ -1,0 +1,108 @@
+"""What every run shows of itself: its progress, its history and why it stopped."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pymanopt_stochastic._geometry.trees import Point
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class StopReason(enum.Enum):
+    """Why a run ended. Each value is the phrase in `result.stopping_criterion`."""
+
+    CONVERGED = "converged"
+    SADDLE = "the cost curves downward here, so this is no minimum"
+    STALLED = "no step gains any more"
+    FLAT = "the cost is level around this point"
+    NOT_SMOOTH = "the cost is nonsmooth here, or noisy"
+    DEPENDS_ON_BASIS = "the cost changes with the basis, so it is no function of the subspace"
+    WRONG_GRADIENT = "the gradient disagrees with the cost"
+    MAX_ITERATIONS = "max iterations reached"
+    MAX_TIME = "max time reached"
+    MAX_COST_EVALUATIONS = "max cost evals reached"
+    MIN_GRADIENT_NORM = "min grad norm reached"
+    MIN_STEP_SIZE = "min step_size reached"
+    PLATEAU = "the monitored cost reached a plateau"
+    END_OF_STREAM = "end of the data stream reached"
+    CALLBACK = "stopped by the callback"
+    NON_FINITE = "the cost or gradient became non-finite (NaN or infinite)"
+    DIVERGED = "the cost ended far above where it started"
+    INTERRUPTED = "interrupted from the keyboard"
+
+
+@dataclass
+class History:
+    """The monitored cost every so many steps, and the seconds spent on the steps so far."""
+
+    iterations: list[int] = field(default_factory=list)
+    costs: list[float] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+
+    def _add(self, iteration: int, cost: float, seconds: float) -> None:
+        if self.iterations[-1:] != [iteration]:
+            self.iterations.append(iteration)
+            self.costs.append(cost)
+            self.times.append(seconds)
+
+    def _forget(self, iteration: int) -> None:
+        if self.iterations[-1:] == [iteration]:
+            del self.iterations[-1], self.costs[-1], self.times[-1]
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw the cost against the step. `style` goes to matplotlib's `plot`."""
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.gca()
+        ax.plot(self.iterations, self.costs, **style)
+        ax.set(xlabel="step", ylabel="cost")
+        return ax
+
+
+class Progress:
+    """What a callback is given after each step.
+
+    Attributes:
+        iteration: The steps taken so far, those before a resume included.
+        rate: The schedule's value for this step.
+        step_size: The norm of this step.
+    """
+
+    def __init__(
+        self,
+        iteration: int,
+        rate: float,
+        step_size: float,
+        point: Callable[[], Point],
+        cost: Callable[[], float],
+        gradient_norm: Callable[[], float] | None = None,
+    ) -> None:
+        self.iteration = iteration
+        self.rate = rate
+        self.step_size = step_size
+        self._point, self._cost, self._gradient_norm = point, cost, gradient_norm
+
+    @cached_property
+    def gradient_norm(self) -> float:
+        """The norm of this step's gradient: its batch's, in a stochastic step."""
+        if self._gradient_norm:
+            return self._gradient_norm()
+        return self.step_size / self.rate if self.rate else 0.0
+
+    @cached_property
+    def point(self) -> Point:
+        """The point that the run would return now. It is computed when it is first read."""
+        return self._point()
+
+    @cached_property
+    def cost(self) -> float:
+        """The monitored cost at that point. It is computed when it is first read."""
+        return self._cost()
+
+
+Callback = Callable[[Progress], object]

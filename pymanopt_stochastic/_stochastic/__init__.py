@@ -1,0 +1,1 @@
+"""The stochastic optimizers, one direction rule a file. Start at `sgd.py` and `solver.py`."""

@@ -1,0 +1,129 @@
+"""Stochastic gradient descent, with or without momentum."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pymanopt_stochastic._checks import check_fraction
+from pymanopt_stochastic._geometry.general import Family
+from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.trees import Point, TangentVector
+from pymanopt_stochastic._problem.oracle import Oracle, Sample
+from pymanopt_stochastic._run.progress import Callback
+from pymanopt_stochastic._stochastic.optimizer import StochasticOptimizer
+from pymanopt_stochastic._stochastic.rule import FactorwiseRule, Rule
+from pymanopt_stochastic._stochastic.schedules.automatic import from_curvature
+from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
+from pymanopt_stochastic._stochastic.schedules.survey import Survey
+
+
+@dataclass(frozen=True)
+class Plain(FactorwiseRule):
+    """The batch's gradient as it is."""
+
+    def scaling(self, moments: Any, memory: Any) -> tuple[None, None]:
+        return None, None
+
+    def factor_direction(
+        self, factor: Family, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, None]:
+        return gradient, None
+
+    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
+        return from_curvature(survey, step, current, lambda curvature, _: 2 / curvature)
+
+
+@dataclass(frozen=True)
+class Momentum(Rule):
+    """`v ← β v + g`, with v carried to each new point. The direction is v, or `g + β v`."""
+
+    decay: float
+    nesterov: bool
+    has_means: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_fraction("momentum", self.decay)
+        if self.nesterov and not self.decay:
+            raise ValueError("nesterov=True needs a momentum above 0, such as 0.9.")
+
+    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
+        if self.decay:
+            geometry.require_transport(point, "The momentum rule")
+
+    def direction(
+        self, geometry: Geometry, point: Point, sample: Sample, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        return self.smooth(geometry, point, sample.gradient, memory)
+
+    def smooth(
+        self, geometry: Geometry, point: Point, gradient: TangentVector, memory: Any
+    ) -> tuple[TangentVector, Any]:
+        if not self.decay:
+            return gradient, None
+        velocity = gradient
+        if memory is not None:
+            last_point, last_velocity = memory
+            velocity = gradient + self.decay * geometry.transport(last_point, point, last_velocity)
+        direction = gradient + self.decay * velocity if self.nesterov else velocity
+        return direction, (point, velocity)
+
+    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
+        return from_curvature(survey, step, current, self.first_rate, momentum=self.decay)
+
+    def first_rate(self, curvature: float, gradient_norm: float) -> float:
+        return 2 * (1 - self.decay) / curvature
+
+
+class StochasticGradientDescent(StochasticOptimizer):
+    """Riemannian stochastic gradient descent: `x ← retract(x, -rate(t) · gradient)`.
+
+    Args:
+        step_size: A schedule, which is any function of the step t = 0, 1, ...; a number, for a
+            constant rate; or `"auto"`, a Robbins-Monro schedule scaled to the curvature that
+            is measured at the start.
+        retraction: `"cayley"`, `"qr"` or `"polar"` for every Stiefel or Grassmann factor, or
+            None for the manifold's own.
+        batch_size: Samples in a step. A stream's batches are used as they come. A cost that couples
+            rows changes with it: to keep such a cost whole, give the number of rows.
+        momentum: The share of the velocity that each step keeps, from 0 to below 1.
+        nesterov: Use Nesterov's form of momentum.
+        average: Return a running average of the iterates, which stays on the manifold.
+        seed: Fixes the random start and the batches. NumPy's global generator is left alone.
+        callback: Called with a `Progress` after every step. Return True to stop.
+        **options: Any of these.
+
+            - `max_iterations` (3,000) and `max_time` (no limit).
+            - `monitor_every`: the steps between two evaluations of the cost, on at most about
+              2,048 fixed rows. The default keeps that cheap beside the steps.
+            - `patience` (off): stop once this many evaluations have together gained less
+              than `plateau_tolerance` (1e-4) of the descent so far.
+            - `min_gradient_norm`, `min_step_size` and `max_cost_evaluations` (all off).
+              They are checked at each evaluation, against the problem's full gradient and the
+              longest step since the last one, so one lucky batch cannot end a run.
+            - `verbosity` (2): 1 prints why the run stopped, and 2 adds a progress bar.
+            - `log_verbosity` (0): 1 keeps every point in `result.log`, as Pymanopt does.
+    """
+
+    def __init__(
+        self,
+        step_size: float | str | Schedule = "auto",
+        *,
+        retraction: str | None = None,
+        batch_size: int = 64,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        average: bool = False,
+        seed: Any = None,
+        callback: Callback | None = None,
+        **options: Any,
+    ) -> None:
+        rule = Momentum(momentum, nesterov)
+        super().__init__(
+            rule if rule.decay else Plain(),
+            step_size,
+            retraction=retraction,
+            batch_size=batch_size,
+            average=average,
+            seed=seed,
+            callback=callback,
+            **options,
+        )

@@ -1,0 +1,61 @@
+"""What a stochastic run keeps, and what it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pymanopt.optimizers.optimizer import OptimizerResult
+
+from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.sources import Cursor
+from pymanopt_stochastic._run.progress import History, StopReason
+from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
+
+
+@dataclass
+class State:
+    """All that a run needs to go on. It pickles; its fields are not public."""
+
+    rule: str
+    #: The point, in which the first factor may be a FactoredPoint.
+    iterate: Any
+    cursor: Cursor
+    iteration: int = 0
+    seconds: float = 0.0
+    #: Whatever the direction rule remembers, such as a velocity.
+    memory: Any = None
+    average: Point = None
+    #: The point to return if the run ends above it.
+    baseline: Any = None
+    automatic_schedule: Schedule | None = None
+    history: History = field(default_factory=History)
+
+    @property
+    def answer(self) -> Any:
+        return self.iterate if self.average is None else self.average
+
+
+@dataclass(kw_only=True)
+class StochasticResult(OptimizerResult):
+    """Pymanopt's result, with the stop reason as a code, the history, and the state to resume.
+
+    `cost` is the mean of the batches' costs over all the data, which is `problem.cost(point)` for
+    a mean over rows. `gradient_norm` is the norm of its gradient, which takes a pass over the data
+    when it is first read. `converged` is None, for not checked: `diagnose` checks it. `iterations`
+    and `history` include the steps before a resume, and `step_size` is the last step's. `schedule`
+    is the one that was used, so it shows what `"auto"` chose.
+    """
+
+    stop_reason: StopReason
+    schedule: Schedule
+    history: History = field(repr=False)
+    state: State = field(repr=False)
+    converged: None = None
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if name == "gradient_norm" and callable(value):
+            self.gradient_norm = value = value()
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "gradient_norm": self.gradient_norm}

@@ -1,0 +1,146 @@
+"""Newton's step, and the search for negative curvature, both by conjugate gradients.
+
+The search solves `Hs = Hv` for a random v, so it knows its own error `v - s`. While every
+curvature that it meets is positive, no part of that error along a negative or flat direction can
+shrink. So an error that vanishes shows that there is no such direction. On the way it learns how
+far a residual understates an error, which tells Newton's step when to stop.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pymanopt_stochastic._geometry.space import Vector
+from pymanopt_stochastic._verdict.conjugate import ConjugateGradients
+from pymanopt_stochastic._verdict.smoothness import Smoothness
+
+#: The chance that the random vector holds too little of a direction for the search to see it.
+#: A small problem affords a shorter error than that needs.
+_MISS, _VANISHED = 1e-2, 3e-4
+#: An error that grows by this factor shows that the products are not linear.
+_RUNAWAY = 1e3
+#: A residual within this many times the gradient's rounding error is nothing more.
+_ROUNDING = 10
+#: A step that leaves such a residual leaves a gradient within this many times that.
+_OVERSHOOT = 5
+#: A long step is wanted to this share of its length, since the Hessian changes along it.
+_DIGITS = 1e-4
+#: A solve that has reached rounding may take as many products again, and this many more.
+_TIGHTENING = 10
+
+
+class Search(NamedTuple):
+    #: The most by which a correction understates an error. Infinite if there is a suspect.
+    gain: float
+    #: The error that is left, which holds every direction that is flat or curves down. Or None.
+    suspect: Vector | None = None
+    #: A direction without positive curvature, if the search met one.
+    obstacle: Vector | None = None
+    #: False if the products ran out.
+    is_finished: bool = True
+
+
+class Newton(NamedTuple):
+    step: Vector
+    #: How far the exact step may lie from it. Infinite if that is unknown.
+    error: float
+    #: A direction without positive curvature, or None.
+    suspect: Vector | None = None
+    #: Whether the gradient was no more than its own rounding error.
+    is_rounding: bool = False
+
+
+def search_curvature(
+    solver: ConjugateGradients, probe: tuple[Vector, Vector], flat: float, budget: int
+) -> Search:
+    """`probe` is a random vector and its product. `flat` is the least curvature that products can
+    resolve, as a share of the usual one.
+    """
+    space, states, (error, product) = solver.space, solver.states, probe
+    usual = _usual_gain(solver, probe)
+    while True:
+        truth, gain = error, 1.0
+        first_length = space.length(states, truth)
+        for iterate in solver.solve(product, budget):
+            rest = truth - iterate.solution
+            length, correction = (space.length(states, v) for v in (rest, iterate.correction))
+            if length <= min(_MISS / math.sqrt(space.size), _VANISHED):
+                return Search(gain)
+            if not length < _RUNAWAY * first_length:
+                return Search(math.inf, error)
+            error = rest
+            if iterate.obstacle is not None:
+                return Search(math.inf, error, iterate.obstacle)
+            if length * flat >= usual * correction:  # The error is as good as flat.
+                break
+            gain = max(gain, length / correction)
+        else:
+            return Search(math.inf, error, is_finished=False)
+        # What is left is flat, or else is the error of the first product, and shrinks again.
+        if length > first_length / 100:
+            return Search(math.inf, error)
+        product = solver.hessian(error)
+
+
+def _usual_gain(solver: ConjugateGradients, probe: tuple[Vector, Vector]) -> float:
+    """How far a correction understates a random error."""
+    length, states = solver.space.length, solver.states
+    correction = length(states, solver.precondition(probe[1]))
+    return length(states, probe[0]) / correction if correction else 0.0
+
+
+def newton_step(
+    solver: ConjugateGradients,
+    gradient: Vector,
+    gain: float,
+    smoothness: Smoothness,
+    goal: float,
+    budget: int,
+) -> Newton:
+    """Solve `Hs = -g` until the error is below `goal`, or the residual is only rounding.
+
+    Beside a flat direction no residual bounds the error. There the step counts only if the
+    gradient itself is rounding.
+    """
+    space, states, noise = solver.space, solver.states, smoothness.gradient_noise
+    weights, usual = space.weights(states), cache(lambda: _usual_gain(solver, smoothness.probe))
+
+    def sizes(residual: Vector, correction: Vector) -> np.ndarray:
+        """Each of these norms is blind to some directions, so a residual must be small in both."""
+        return np.array([np.linalg.norm(residual * weights), space.length(states, correction)])
+
+    def is_rounding(residual: Vector, correction: Vector) -> bool:
+        return bool(np.all(sizes(residual, correction) <= floors()))
+
+    floors = cache(lambda: _ROUNDING * sizes(noise(0), solver.precondition(noise(0))))
+    if gain == math.inf:
+        correction = solver.precondition(gradient)
+        if is_rounding(gradient / _OVERSHOOT, correction / _OVERSHOOT):
+            return Newton(-usual() * correction, 0.0, is_rounding=True)
+    best, least = np.zeros(space.size), math.inf
+    rounded, last_count = None, math.inf
+    for count, iterate in enumerate(solver.solve(-gradient, budget)):
+        step, residual, correction, _ = iterate
+        rest = space.distance(states, correction)
+        if rest < least:
+            best, least = step, rest
+        if gain == math.inf:
+            if count and is_rounding(residual, correction):
+                break
+            if rest * usual() <= _DIGITS**2 * space.distance(states, step):
+                break
+            continue
+        if rest * gain <= max(goal, _DIGITS * space.distance(states, step)):
+            return Newton(step if count else step + usual() * correction, rest * gain)
+        # Measuring the noise takes two passes, which a quick solve does without.
+        if not rounded and count > 2 and is_rounding(residual, correction):
+            rounded = Newton(step, rest * gain, is_rounding=is_rounding(gradient, step))
+            # Where only the bound on the error keeps a short step from a verdict, tighten it.
+            is_short = space.distance(states, step) <= goal
+            last_count = 2 * count + _TIGHTENING if is_short and not rounded.is_rounding else count
+        if count >= last_count:
+            break
+    # The last steps of a solve that does not settle have run off along flat directions.
+    return rounded or Newton(best, math.inf, iterate.obstacle)

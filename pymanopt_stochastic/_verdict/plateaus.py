@@ -1,0 +1,78 @@
+"""Telling a valley of minima from a plateau.
+
+The cost is flat along both. On a plateau that is so only because some term is too small for the
+arithmetic, and each check here looks for one trace that such a term leaves.
+"""
+
+import math
+
+import numpy as np
+
+from pymanopt_stochastic._geometry.space import Vector
+from pymanopt_stochastic._problem.objective import NO_VALUE
+from pymanopt_stochastic._verdict.rays import Course, Rays
+
+#: A slope within this many times its measured error is rounding.
+_ROUNDING = 50
+#: An entry is lost if its curvature is under this share of the largest.
+_LOST = 1e-9
+#: Terms cancel if what they leave has under this share of their squares.
+_CANCELLED = 1e-6
+
+
+def has_slope(rays: Rays, direction: Vector) -> bool:
+    """Whether the gradient along a flat direction is more than rounding.
+
+    Most of the gradient's rounding lies in the steep directions, and would hide this.
+    """
+    space, here, unit = rays.space, rays.here, rays.unit(direction)
+    draws = (space.inner(here.states, rays.smoothness.gradient_noise(n), unit) for n in range(2))
+    noise = math.hypot(*draws) + rays.objective.precision * rays.steepness * math.sqrt(space.size)
+    return abs(space.inner(here.states, here.gradient, unit)) > _ROUNDING * noise
+
+
+def is_on_plateau(rays: Rays, direction: Vector) -> bool:
+    """Whether a lost term may be what makes the cost flat. It may raise `Descending`."""
+    space, here, (probe, product) = rays.space, rays.here, rays.smoothness.probe
+    weights = space.weights(here.states)
+    curvature, slope = np.abs(product * weights), np.abs(here.gradient * weights)
+    is_lost = (curvature <= _LOST * curvature.max()) & (probe != 0)
+    # Near a minimum, a step beyond the tolerance changes each entry of the gradient by its size.
+    if (is_adrift := is_lost & (slope > rays.objective.width * curvature)).any():
+        downhill = np.where(is_adrift, -here.gradient, 0) / slope[is_adrift].max()
+        rays.straight(space.project(here.states, downhill))
+        return True
+
+    courses = {rays.straight(direction), rays.straight(-direction)}
+    scalings = {rays.scaling(direction), rays.scaling(-direction)}
+    if Course.FADING in courses | scalings or _terms_cancel(rays):
+        return True
+    if courses != {Course.LEVEL}:
+        return _underflows(rays)
+    # What is exactly level is a symmetry, unless the cost does not read the entries at all.
+    return not product.any() or (not curvature[is_lost].all() and _underflows(rays))
+
+
+def _terms_cancel(rays: Rays) -> bool:
+    """Whether the point's terms are so large that their rounding may hide the rest's slope.
+
+    The rest is what remains where the entries are 0, such as the data of a curve fit.
+    """
+    space, states = rays.space, rays.here.states
+    if not space.entries(states)[0].any():
+        return False
+    try:
+        rest = rays.objective.cost(space.with_entries(states, np.zeros(space.size)))
+    except NO_VALUE:
+        return False
+    return 0 < abs(rest) < _CANCELLED * rays.steepness
+
+
+def _underflows(rays: Rays) -> bool:
+    """NumPy reports this, and other libraries do not."""
+    try:
+        with np.errstate(under="raise"):
+            rays.objective.cost(rays.here.states)
+    except FloatingPointError:
+        return True
+    return False
