@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = {
     "stiefel_da": "__main__ > _cli > _files > _text > _explain > _words > _class_aware"
     " > _classifier > baselines datasets > _projection > _core",
-    "pymanopt_stochastic": "torch > _torch > _names > _exact > _verdict > _stochastic > _sparse"
+    "pymanopt_stochastic": "torch > _torch > _exact > _verdict > _stochastic > _sparse"
     " > _run > _problem > _geometry > _arrays _checks _pymanopt _threads",
 }
 PLACES = {
@@ -42,6 +42,8 @@ def fault(importer, imported):
     here, there = ".".join(ours[:2]), ".".join(theirs[:2])
     if ours[0] == "pymanopt_stochastic" and theirs[0] in ("stiefel_da", "sklearn"):
         return "the solver knows nothing of text or scikit-learn"
+    if (ours[0], theirs[0]) == ("pymanopt_stochastic", "pymanopt") and ours[1] != "_pymanopt":
+        return "one adapter holds every contact with Pymanopt"
     if imported == "pymanopt_stochastic._threads.one_thread":  # The one helper that both share.
         return None
     if theirs[0] != ours[0]:
@@ -81,6 +83,7 @@ def test_imports_run_one_way_and_are_public(package):
         ("stiefel_da._core.mmd", "from pymanopt_stochastic._run.loop import run"),
         ("stiefel_da._core.mmd", "from sklearn.utils._param_validation import Interval"),
         ("pymanopt_stochastic._run.loop", "import sklearn"),
+        ("pymanopt_stochastic._run.loop", "from pymanopt.manifolds import Stiefel"),
         ("pymanopt_stochastic.__init__", "from pymanopt_stochastic import torch"),
     ],
 )

@@ -67,7 +67,7 @@ def ours(
 
     The plain step has a constant rate, and the adaptive one its automatic schedule.
     """
-    marks, folds, fold = [], [], FactoredPoint.fold
+    marks, folds, fold = [], [], FactoredPoint.refactorise
 
     def mark(progress: Progress) -> None:
         if progress.iteration in (1, steps + 1):
@@ -87,7 +87,7 @@ def ours(
         seed=0,
         verbosity=0,
     )
-    with mock.patch.object(FactoredPoint, "fold", timed_fold):
+    with mock.patch.object(FactoredPoint, "refactorise", timed_fold):
         optimizer.run(problem)
     return Timing((marks[1] - marks[0]) / steps, sum(folds) / steps)
 
@@ -183,7 +183,7 @@ def profile() -> None:
     """Where the adaptive step's time goes. The parts are timed on the caller's thread."""
     (words, rows, steps), spent = CASES[-1], Counter()
     parts = {
-        "folds": (FactoredPoint, "fold"),
+        "folds": (FactoredPoint, "refactorise"),
         "sorting the batch by word": (SparseRows, "__init__"),
         "B U": (SparseRows, "times"),
         "B Bᵀ C": (SparseRows, "gram_times"),

@@ -50,6 +50,6 @@ def _race(X: Any, budgets: Any, batch_sizes: Any, thread_counts: list[int], repe
         own, *peers = np.median(turns, axis=0)
         table.append(
             {"rows a step": batch_size, "steps": steps, "variance": f"{cost / goal:.2%}"}
-            | {"seconds": own, "TruncatedSVD": min(peers), "times sooner": min(peers) / own}
+            | {"seconds": own, "TruncatedSVD": min(peers), "times faster": min(peers) / own}
         )
     show_table(f"{X.shape[0]:,} documents, {X.shape[1]:,} words", table)

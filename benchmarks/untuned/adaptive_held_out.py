@@ -179,9 +179,9 @@ def two_sided_svd(seed: int) -> Case:
         )
 
     def separation(point: list[np.ndarray], minimum: list[np.ndarray]) -> float:
-        spin = distances.best_spin(np.vstack(point), np.vstack(minimum))
+        turn = distances.best_turn(np.vstack(point), np.vstack(minimum))
         return math.hypot(
-            *(distances.arc(a, b @ spin) for a, b in zip(point, minimum, strict=True))
+            *(distances.arc(a, b @ turn) for a, b in zip(point, minimum, strict=True))
         )
 
     return Case(
@@ -221,11 +221,11 @@ def reduced_rank(seed: int) -> Case:
     def separation(point: list[np.ndarray], minimum: list[np.ndarray]) -> float:
         (basis, head), (best_basis, best_head) = point, minimum
         size = np.linalg.norm(best_head)
-        spin = distances.best_spin(
+        turn = distances.best_turn(
             np.vstack([basis, head.T / size]), np.vstack([best_basis, best_head.T / size])
         )
         return math.hypot(
-            distances.arc(basis, best_basis @ spin), distances.relative(head, spin.T @ best_head)
+            distances.arc(basis, best_basis @ turn), distances.relative(head, turn.T @ best_head)
         )
 
     best_basis = distances.polar(full_rank @ axes)
@@ -262,7 +262,7 @@ def quadratic_sensing(seed: int) -> Case:
         (probes, energies),
         cost,
         gradient,
-        Truth(truth, distances.up_to_spin, is_exact=False, is_only=False),
+        Truth(truth, distances.up_to_basis, is_exact=False, is_only=False),
         error=partial(subspace_angle, truth),
         measure="worst angle, °",
         negligible=np.degrees(noise / 2 * np.sqrt(97 / count)),  # One column's Cramér-Rao bound.

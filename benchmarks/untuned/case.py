@@ -49,7 +49,7 @@ class Case:
             problem's takes no batch.
         gradient: Its Euclidean gradient, called the same way.
         truth: None where no minimum is known.
-        is_smooth: False if the cost has a corner at its minimum.
+        is_smooth: False if the cost is nonsmooth at its minimum.
         is_projection: Whether the cost sees the first factor only through `rows @ first`.
         is_pca: Whether the rows' leading right singular vectors are the answer.
         error: `error(*factors)`, the score of a stochastic optimizer. Lower is better.

@@ -18,9 +18,9 @@ def arc(point: np.ndarray, minimum: np.ndarray) -> float:
     return float(np.linalg.norm(2 * np.arcsin(np.minimum(chords / 2, 1))))
 
 
-def up_to_spin(point: np.ndarray, minimum: np.ndarray) -> float:
+def up_to_basis(point: np.ndarray, minimum: np.ndarray) -> float:
     """For a cost that sees only the columns' span."""
-    return arc(point, minimum @ best_spin(point, minimum))
+    return arc(point, minimum @ best_turn(point, minimum))
 
 
 def up_to_signs(point: np.ndarray, minimum: np.ndarray) -> float:
@@ -42,7 +42,7 @@ def relative(point: np.ndarray, minimum: np.ndarray) -> float:
     return float(np.linalg.norm(point - minimum) / np.linalg.norm(minimum))
 
 
-def best_spin(point: np.ndarray, minimum: np.ndarray) -> np.ndarray:
+def best_turn(point: np.ndarray, minimum: np.ndarray) -> np.ndarray:
     """The orthogonal R that brings `minimum @ R` nearest to the point."""
     return polar(minimum.T @ point)
 

@@ -35,7 +35,7 @@ def least_variance(
         rows,
         cost=lambda projected: anp.sum(projected**2 * weights) / len(projected),
         gradient=lambda projected: projected * (2 * weights / len(projected)),
-        truth=Truth(answer, distances.up_to_signs if is_ordered else distances.up_to_spin),
+        truth=Truth(answer, distances.up_to_signs if is_ordered else distances.up_to_basis),
         error=partial(angle, answer),
         measure="worst column angle, °" if is_ordered else "worst angle, °",
         negligible=SAMPLING_SHARE * angle(answer, truth),

@@ -31,7 +31,7 @@ class Run(NamedTuple):
         distance: The true distance to the nearest minimum, or NaN.
         is_elsewhere: Whether that minimum's cost differs from the known one's.
         ratios: Each peer's time over ours. Empty unless `solve` reached a smooth minimum.
-        same_goal: The sooner peer's time, over ours up to the cost at which the peers stop.
+        same_goal: The faster peer's time, over ours up to the cost at which the peers stop.
     """
 
     result: Any
@@ -80,10 +80,10 @@ def compare(title: str, problems: Problems, arguments: argparse.Namespace) -> No
     summary |= {f'{verdict} "converged"': counts[verdict] for verdict in ("false", "unchecked")}
     if times:
         show_table(f"{title}: median times over solve's, up to {MAX_RATIO}, on one thread", times)
-        ratios = {row["problem"]: row["sooner peer"] for row in times}
+        ratios = {row["problem"]: row["faster peer"] for row in times}
         summary["same goal, geometric mean"] = geometric_mean(row["same goal"] for row in times)
         worst = min(ratios, key=ratios.get)
-        summary["sooner peer, geometric mean"] = geometric_mean(ratios.values())
+        summary["faster peer, geometric mean"] = geometric_mean(ratios.values())
         summary["worst"] = f"{ratios[worst]:.3g} ({worst})"
     show_table(f"{title}: in all", [summary])
 
@@ -135,7 +135,7 @@ def _run(case: Case, seed: int) -> Run:
 def _kind(case: Case) -> str:
     if case.truth is None:
         return "unknown"
-    return "smooth" if case.is_smooth else "at a corner"
+    return "smooth" if case.is_smooth else "nonsmooth"
 
 
 def _verdicts(runs: list[Run]) -> dict[str, Any]:
@@ -158,6 +158,6 @@ def _times(runs: list[Run]) -> dict[str, Any]:
     return (
         {"seeds": len(runs), "solve, s": median(run.seconds for run in runs)}
         | {peer: median(run.ratios[peer] for run in runs) for peer in PEERS}
-        | {"sooner peer": median(min(run.ratios.values()) for run in runs)}
+        | {"faster peer": median(min(run.ratios.values()) for run in runs)}
         | {"same goal": median(run.same_goal for run in runs)}
     )

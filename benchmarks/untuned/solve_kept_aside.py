@@ -141,7 +141,7 @@ def triplets(seed: int) -> Case:
         tuple(np.where(is_swapped[:, None], offsets[::-1], offsets)),
         cost,
         gradient,
-        Truth(truth, distances.up_to_spin, is_exact=False, is_only=False),
+        Truth(truth, distances.up_to_basis, is_exact=False, is_only=False),
     )
 
 
@@ -245,7 +245,7 @@ def tucker(seed: int) -> Case:
         ]
 
     def separation(point: list[np.ndarray], minimum: list[np.ndarray]) -> float:
-        return math.hypot(*map(distances.up_to_spin, point, minimum))
+        return math.hypot(*map(distances.up_to_basis, point, minimum))
 
     return Case(
         Product([Grassmann(*size) for size in sizes]),

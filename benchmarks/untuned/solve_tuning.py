@@ -70,7 +70,7 @@ def kohn_sham(seed: int) -> Case:
         np.arange(size),
         cost,
         gradient,
-        Truth(without_repulsion, distances.up_to_spin, is_exact=False, is_only=False),
+        Truth(without_repulsion, distances.up_to_basis, is_exact=False, is_only=False),
     )
 
 
@@ -96,7 +96,7 @@ def laplacian(seed: int) -> Case:
         _digits_edges(),
         cost,
         gradient,
-        Truth(_digits_eigenmap(), distances.up_to_spin),
+        Truth(_digits_eigenmap(), distances.up_to_basis),
     )
 
 
@@ -222,7 +222,7 @@ def invariant_subspace(seed: int) -> Case:
         data=None,
         cost=lambda basis: -np.vdot(basis, matrix @ basis),
         gradient=lambda basis: -2 * (matrix @ basis),
-        truth=Truth(eigh(matrix, subset_by_index=(size - 5, size - 1))[1], distances.up_to_spin),
+        truth=Truth(eigh(matrix, subset_by_index=(size - 5, size - 1))[1], distances.up_to_basis),
     )
 
 

@@ -206,7 +206,7 @@ def sparse_topics(seed: int) -> Case:
         rows,
         cost=lambda projected: -np.vdot(projected, projected) / len(projected),
         gradient=lambda projected: projected * (-2 / len(projected)),
-        truth=Truth(svds(rows, 8, v0=np.ones(size))[2].T, distances.up_to_spin),
+        truth=Truth(svds(rows, 8, v0=np.ones(size))[2].T, distances.up_to_basis),
         is_projection=True,
     )
 

@@ -9,6 +9,7 @@ have come to rest, and a few from nearby must lead no lower.
 """
 
 import math
+import operator
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymanopt_stochastic._arrays import dot
 from pymanopt_stochastic._exact.inverse_hessian import InverseHessian
 from pymanopt_stochastic._exact.line_search import search_line
 from pymanopt_stochastic._geometry.space import Vector
@@ -51,8 +53,8 @@ class Descent:
     def __init__(self, objective: Objective, tolerance: float, memory: int | None) -> None:
         self.objective, self.space, self.tolerance = objective, objective.space, tolerance
         self._memory, self.count, self.verdict = memory, 0, Verdict(StopReason.STALLED)
-        #: Each step's fall, in the cost's own units, and its distance.
-        self._trail: list[tuple[float, float]] = []
+        #: Each step's fall, in the cost's own units, and then its length on each factor.
+        self._trail: list[list[float]] = []
         self._start_at(objective.start)
 
     @property
@@ -111,9 +113,8 @@ class Descent:
         here, self.count = self.here, self.count + 1
         self._start_at(there)
         self.space.note_sizes(there.states)
-        distance = self.space.distance(here.states, self.space.way(here.states, there.states))
-        self._trail.append(((here.cost - there.cost) * self.objective.unit, distance))
-        return Step(1.0, distance)
+        chord = self.space.chord(here.states, there.states)
+        return Step(1.0, self._note(here, chord, here.cost - there.cost))
 
     def settle(
         self, objective: Objective, start: Position, tolerance: float, most_steps: int | None = None
@@ -145,14 +146,14 @@ class Descent:
             if not distance or (inverse_hessian.has_scale and distance <= short):
                 return
             if not inverse_hessian.has_scale:
-                direction *= _FIRST_STEP / distance
+                direction = direction * (_FIRST_STEP / distance)
             if rate := self._follow(direction):
                 yield self._stepped(here, direction, rate)
             elif inverse_hessian.has_pairs and distance > math.sqrt(self.objective.precision):
                 inverse_hessian.start_afresh(self.here)
             else:
                 return
-            slope = self.here.gradient @ self.here.gradient
+            slope = dot(self.here.gradient, self.here.gradient)
             if self.best.cost < lowest - self.noise or slope < flattest / 4:
                 gained_at, lowest, flattest = self.count, self.best.cost, min(slope, flattest)
 
@@ -173,7 +174,7 @@ class Descent:
         """Steps toward an entry of 0 never end, if the cost falls to 0 with it."""
         objective, here = self.objective, self.here
         entries, reaches = self.space.entries(here.states)
-        step = -entries * (np.abs(entries) < max(self.tolerance, objective.spacing) * reaches)
+        step = -entries * (abs(entries) < max(self.tolerance, objective.spacing) * reaches)
         if step.any() and (there := objective.step(here, step)) and abs(there.cost) < here.cost / 2:
             self._arrive(there)
             yield self._stepped(here, step, 1.0)
@@ -182,7 +183,12 @@ class Descent:
         """Whether the last steps went far and gained nothing, as they do toward an infimum."""
         steepness = self.check.rays(self.here).steepness
         least = _LEVEL * self.objective.spacing * steepness * self.objective.unit
-        falls, distances = np.cumsum([(0, 0), *self._trail[::-1]], axis=0).T
+        sizes = self.space.sizes(self.here.states)
+        trail = np.reshape(self._trail[::-1], (-1, 1 + len(sizes)))
+        falls, distances = (
+            trail[:, 0].cumsum(),
+            np.linalg.norm(trail[:, 1:] / sizes, axis=1).cumsum(),
+        )
         return bool(((distances > _DRIFT) & (falls <= least * np.minimum(distances, 1) ** 2)).any())
 
     def _restart(self, verdict: Verdict) -> Position | None:
@@ -206,6 +212,10 @@ class Descent:
         # Slopes tell a fall that the cost's rounding hides.
         by_slope = abs(space.inner(start.states, start.gradient, step)) / 2
         fall = max(by_slope, start.cost - self.here.cost - self.noise)
-        distance = space.distance(start.states, step)
-        self._trail.append((fall * self.objective.unit, distance))
-        return Step(rate, distance)
+        return Step(rate, self._note(start, step, fall))
+
+    def _note(self, start: Position, step: Vector, fall: float) -> float:
+        """Add a step to the trail, and give its distance."""
+        distances, sizes = self.space.distances(start.states, step), self.space.sizes(start.states)
+        self._trail.append([fall * self.objective.unit, *map(operator.mul, distances, sizes)])
+        return math.hypot(*distances)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pymanopt_stochastic._arrays import Array, beside, namespace
 from pymanopt_stochastic._exact.descent import FAULTS, Descent, Step
 from pymanopt_stochastic._geometry.space import States
 from pymanopt_stochastic._problem.objective import NO_VALUE, Position
@@ -32,7 +33,7 @@ def steps_over_determinants(descent: Descent, factors: Sequence[int]) -> Iterato
         (factor, place)
         for factor in factors
         if charts[factor].has_two_components
-        for place in np.ndindex(states[factor].shape[:-2])
+        for place in np.ndindex(*states[factor].shape[:-2])
     ]
     if not matrices or descent.verdict.reason in FAULTS:
         return
@@ -56,10 +57,8 @@ def _reflect(
     """A lower position with some of a group reflected, and whether their effects are coupled."""
     objective, space, here = descent.objective, descent.space, descent.here
     noise = 10 * descent.noise
-    is_free = space.split(np.ones(space.size))
-    for factor, place in set(matrices) - set(group):
-        is_free[factor][place] = 0
-    mask = space.flatten(is_free)
+    ones, zeros = space.split(space.zeros() + 1), space.split(space.zeros())
+    mask = space.flatten(_mixed(ones, zeros, list(set(matrices) - set(group))))
     near = space.move(here.states, _OFFSET * mask * space.random(here.states, objective.rng))
     mirrored = [_last_column_negated(s) if i in dict(group) else s for i, s in enumerate(near)]
     start = _mixed(near, mirrored, group)
@@ -84,14 +83,17 @@ def _reflect(
     return lower if lower.cost < here.cost - noise else None, not is_sum
 
 
-def _last_column_negated(matrices: np.ndarray) -> np.ndarray:
-    return np.concatenate([matrices[..., :-1], -matrices[..., -1:]], axis=-1)
+def _last_column_negated(matrices: Array) -> Array:
+    return namespace(matrices).concat([matrices[..., :-1], -matrices[..., -1:]], axis=-1)
 
 
 def _mixed(states: States, others: States, chosen: list[Matrix]) -> States:
     """The states, with the chosen matrices taken from the others."""
-    factors = {factor for factor, _ in chosen}
-    mixed = [state.copy() if i in factors else state for i, state in enumerate(states)]
-    for factor, place in chosen:
-        mixed[factor][place] = others[factor][place]
+    mixed = list(states)
+    for factor in {factor for factor, _ in chosen}:
+        state = states[factor]
+        is_chosen = np.zeros((*state.shape[:-2], 1, 1), bool)
+        for place in (place for other, place in chosen if other == factor):
+            is_chosen[place] = True
+        mixed[factor] = namespace(state).where(beside(state, is_chosen), others[factor], state)
     return mixed

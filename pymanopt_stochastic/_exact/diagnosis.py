@@ -11,15 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-import pymanopt
 
 from pymanopt_stochastic._checks import check_not_negative
 from pymanopt_stochastic._exact.descent import FAULTS, Descent
 from pymanopt_stochastic._exact.result import ADVICE, FLATS, describe_distance
 from pymanopt_stochastic._geometry.trees import Point
-from pymanopt_stochastic._problem.objective import Objective, OutOfTime
+from pymanopt_stochastic._problem.objective import Objective, OutOfTime, first_objective
 from pymanopt_stochastic._problem.problem import compiling
 from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._pymanopt import Problem
 from pymanopt_stochastic._run.progress import StopReason
 from pymanopt_stochastic._verdict.check import Verdict
 
@@ -54,7 +54,7 @@ class Diagnosis:
         return self._words
 
 
-def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) -> Diagnosis:
+def diagnose(problem: Problem, point: Point, *, max_time: float = 600) -> Diagnosis:
     """Say how far a point, from any solver, is from a local minimum.
 
     It takes about as long as `LBFGS` would from there.
@@ -67,9 +67,10 @@ def diagnose(problem: pymanopt.Problem, point: Point, *, max_time: float = 600) 
     check_not_negative("max_time", max_time)
     if point is None:
         raise ValueError("point must be a point of the manifold, such as result.point, not None.")
-    began, whole, rng = time.perf_counter(), WholeProblem(problem), np.random.default_rng(0)
+    began, rng = time.perf_counter(), np.random.default_rng(0)
+    whole = WholeProblem(problem, point)
     with np.errstate(all="ignore"), compiling(problem):
-        objective = Objective(whole, whole.start(point, rng, name="point"), rng)
+        objective = first_objective(whole, whole.start(rng, name="point"), rng)
         objective.budget.deadline = began + max_time
         start, sampling_error = objective.start, math.inf if whole.source.can_halve else None
         verdict, distance, gap = Verdict(StopReason.MAX_TIME), math.inf, math.inf
@@ -91,7 +92,7 @@ def _descend(objective: Objective) -> tuple[Descent, Verdict]:
     descent, gone = Descent(objective, _TOLERANCE, None), 0.0
     try:
         for _ in descent.steps():
-            gone = space.distance(start, space.way(start, descent.here.states))
+            gone = space.distance(start, space.chord(start, descent.here.states))
             if not gone < _FAR or descent.verdict.reason is StopReason.SADDLE:
                 break
         else:
@@ -110,7 +111,7 @@ def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
     space, start, end = descent.space, descent.objective.start, descent.here
     assert verdict.step is not None
     rest = space.carry(end.states, start.states, verdict.step)
-    way = space.way(start.states, end.states) + rest
+    way = space.chord(start.states, end.states) + rest
     distance = max(space.distance(start.states, way), verdict.distance)
     gap = start.cost - end.cost - space.inner(end.states, end.gradient, verdict.step) / 2
     if gap < 100 * descent.noise:  # The gradient tells more than two rounded costs.
@@ -122,7 +123,7 @@ def _sampling_error(descent: Descent) -> float | None:
     """Half the difference of two halves' gradients varies as the whole gradient does."""
     objective, here = descent.objective, descent.here
     try:
-        halves = objective.oracle.halves(objective.space.point(here.states), objective.rng)
+        halves = objective.whole.halves(objective.space.point(here.states), objective.rng)
         first, second = (objective.on(half).gradient(here.states) for half in halves)
     except FloatingPointError:  # The cost has a value only on all the rows.
         return None

@@ -35,19 +35,19 @@ def start_on_batches(
         return Start(point)
     state = State("solve", point, Cursor(rng), history=history)
     try:
-        all_rows = whole.all_rows(point)  # If the cost is refused, that comes first.
+        whole.all_rows(point)  # If the cost is refused, that comes first.
         if whole.is_mean and not whole.takes_batches(point):
             return Start(point)
         with on_trial():
             reason, has_gained = _adaptive_steps(whole, state, batch_size, run)
-            end = as_arrays(state.iterate)
+            end = state.iterate if whole.home is not None else as_arrays(state.iterate)
             if reason in (StopReason.INTERRUPTED, StopReason.CALLBACK):
                 return Start(end if has_gained else point, state.iteration, reason)
             # The batches may have had another cost, such as a smaller sum beside the same penalty.
             if has_gained:
                 is_alike = whole.looks_like_a_mean(end)
-                before = math.inf if is_alike else whole.mean_cost(point, all_rows)
-                has_gained = -math.inf < whole.mean_cost(end, all_rows) < before
+                before = math.inf if is_alike else whole.cost(point)
+                has_gained = -math.inf < whole.cost(end) < before
         return Start(end if has_gained else point, state.iteration)
     except KeyboardInterrupt:
         return Start(point, state.iteration, StopReason.INTERRUPTED)
@@ -61,7 +61,7 @@ def _adaptive_steps(
     """Why they ended, and whether they lowered the cost of a sample."""
     batches = whole.batches_in_a_pass(batch_size, touches_point=not whole.sparse_loss)
     end = min(math.ceil(_PASSES * batches), _MOST_STEPS)
-    problem = BatchedProblem(whole.problem, batch_size, None)
+    problem = BatchedProblem(whole.problem, state.iterate, batch_size)
     settings = Settings(AdaptiveRule(), batch_size)
     solver = _Forgiving(settings, problem, state, run, end=end, is_warm=True)
     with one_thread(blas()) if solver.stepper.in_place else nullcontext():

@@ -115,4 +115,4 @@ class InverseHessian:
         space = self._space
         if states is None:
             return False
-        return space.length(here.states, space.way(here.states, states)) < _HOLDS
+        return space.length(here.states, space.chord(here.states, states)) < _HOLDS

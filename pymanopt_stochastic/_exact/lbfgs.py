@@ -5,8 +5,6 @@ from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
-import pymanopt
-from pymanopt.optimizers.optimizer import Optimizer
 
 from pymanopt_stochastic._checks import check_callback, check_count, check_not_negative
 from pymanopt_stochastic._exact.result import ExactResult
@@ -14,7 +12,7 @@ from pymanopt_stochastic._exact.solver import ExactSettings, Start, finish
 from pymanopt_stochastic._geometry.trees import Point
 from pymanopt_stochastic._problem.problem import compiling
 from pymanopt_stochastic._problem.whole import WholeProblem
-from pymanopt_stochastic._pymanopt import new_log
+from pymanopt_stochastic._pymanopt import Optimizer, Problem, new_log
 from pymanopt_stochastic._run.loop import Run
 from pymanopt_stochastic._run.progress import Callback, History
 
@@ -76,7 +74,7 @@ class LBFGS(Optimizer):
         )
         self._seed, self._callback = seed, callback
 
-    def run(self, problem: pymanopt.Problem, *, initial_point: Point = None) -> ExactResult:
+    def run(self, problem: Problem, *, initial_point: Point = None) -> ExactResult:
         """Minimise a problem. Ctrl-C returns the best point so far.
 
         Args:
@@ -85,8 +83,8 @@ class LBFGS(Optimizer):
                 `Product`, None leaves one factor to chance.
         """
         settings, run, history = self._settings, Run(self._max_time, self._callback), History()
-        whole, rng = WholeProblem(problem), np.random.default_rng(self._seed)
-        start = Start(whole.start(initial_point, rng, name="initial_point"))
+        whole, rng = WholeProblem(problem, initial_point), np.random.default_rng(self._seed)
+        start = Start(whole.start(rng))
         log, add_entry = new_log(self, memory=settings.memory, tolerance=settings.tolerance)
         if self._log_verbosity >= 1:
             run.keep_log(add_entry)

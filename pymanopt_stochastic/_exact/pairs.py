@@ -8,8 +8,12 @@ recursion is (Byrd, Nocedal and Schnabel, 1994)
 where M is a preconditioner. This form is a few matrix products, whatever the number of pairs.
 """
 
+import math
+from functools import partial
+
 import numpy as np
 
+from pymanopt_stochastic._arrays import with_row
 from pymanopt_stochastic._geometry.space import Space, States, Vector
 from pymanopt_stochastic._problem.objective import Operator
 
@@ -22,17 +26,17 @@ _FEWEST, _MOST = 10, 100
 
 def affordable_pairs(space: Space, wanted: int | None) -> int:
     if wanted is None:
-        is_cheap = space.has_dot_product and not space.needs_transport
+        is_cheap = space.is_flat
         wanted = min(max(_CHEAP_FLOATS // space.size, _FEWEST), _MOST) if is_cheap else _FEWEST
     return min(wanted, max(MEMORY_BUDGET // (16 * space.size), 2))
 
 
 class Pairs:
-    """The newest pair overwrites the oldest."""
+    """The newest pair overwrites the oldest. The small matrices are on the host."""
 
     def __init__(self, space: Space, capacity: int) -> None:
         self._space, self._capacity = space, capacity
-        self._steps, self._changes = np.empty((2, capacity, space.size))
+        self._steps, self._changes = space.zeros(capacity), space.zeros(capacity)
         self.clear()
 
     def __len__(self) -> int:
@@ -45,20 +49,20 @@ class Pairs:
 
     def add(self, states: States, step: Vector, change: Vector) -> None:
         """A pair without positive curvature would spoil the estimate, and is left out."""
-        inner = self._space.inner
-        if not (curvature := inner(states, step, change)) > 0:
+        if not 0 < (curvature := self._space.inner(states, step, change)) < math.inf:
             return
-        slot = self._added % self._capacity
+        slot, inverse = self._added % self._capacity, self._inverse
         self._added += 1
-        self._steps[slot], self._changes[slot], self._diagonal[slot] = step, change, curvature
-        inverse = self._inverse[: len(self), : len(self)]
+        self._steps = with_row(self._steps, slot, step)
+        self._changes = with_row(self._changes, slot, change)
+        self._diagonal[slot] = curvature
         inverse[slot] = 0
         inverse[:, slot] = 0
-        inverse[:, slot] = inverse @ inner(states, self._steps[: len(self)], change) / -curvature
+        inverse[:, slot] = inverse @ self._space.inners(states, self._steps, change) / -curvature
         inverse[slot, slot] = 1 / curvature
 
     def carry(self, start: States, end: States) -> None:
-        if self._space.needs_transport:
+        if not self._space.is_flat:
             for row in (*self._steps[: len(self)], *self._changes[: len(self)]):
                 row[:] = self._space.carry(start, end, row)
 
@@ -74,20 +78,17 @@ class Pairs:
     def inverse_hessian(
         self, states: States, precondition: Operator, *, is_scaled: bool
     ) -> Operator:
-        if not (count := len(self)):
-            return lambda gradient: self._space.project(states, precondition(gradient))
-        inner, project = self._space.inner, self._space.project
-        steps, changes = self._steps[:count], self._changes[:count]
-        inverse, diagonal = self._inverse[:count, :count], self._diagonal[:count]
+        space, steps, changes = self._space, self._steps, self._changes
+        if not self:
+            return lambda gradient: space.project(states, precondition(gradient))
+        inner, inners = partial(space.inner, states), partial(space.inners, states)
         step, change = self.newest
-        scale = 1.0
-        if not is_scaled:
-            scale = inner(states, step, change) / inner(states, change, precondition(change))
+        scale = 1.0 if is_scaled else inner(step, change) / inner(change, precondition(change))
 
         def apply(gradient: Vector) -> Vector:
-            weights = inverse @ inner(states, steps, gradient)
-            first = scale * precondition(gradient - weights @ changes)
-            weights = (diagonal * weights - inner(states, changes, first)) @ inverse
-            return project(states, first + weights @ steps)
+            weights = self._inverse @ inners(steps, gradient)
+            first = precondition(gradient - space.put(weights) @ changes) * scale
+            weights = (self._diagonal * weights - inners(changes, first)) @ self._inverse
+            return space.project(states, first + space.put(weights) @ steps)
 
         return apply

@@ -8,9 +8,12 @@ no longer drowns a gentle one, as in Ruiz's scaling of a matrix.
 
 import math
 
-from pymanopt_stochastic._geometry.charts import Equalizer
+from pymanopt_stochastic._arrays import dot
+from pymanopt_stochastic._geometry.family import Scaler
 from pymanopt_stochastic._geometry.space import States, Vector
+from pymanopt_stochastic._geometry.trees import length
 from pymanopt_stochastic._problem.objective import Objective, Operator, Position
+from pymanopt_stochastic._pymanopt import has_preconditioner
 
 _PROBES, _MOST_ROUNDS = 4, 6
 #: Two estimates agree if they turn a random vector by an angle with a higher cosine than this.
@@ -22,8 +25,8 @@ _IDLE = 0.95
 class Preconditioner:
     def __init__(self, objective: Objective) -> None:
         self._objective, self._space = objective, objective.space
-        self._equalizers: list[Equalizer] | None = None
-        self._is_given = objective.oracle.has_preconditioner
+        self._equalizers: list[Scaler] | None = None
+        self._is_given = has_preconditioner(objective.whole.problem)
         self._is_dropped = False
 
     @property
@@ -57,12 +60,12 @@ class Preconditioner:
             draws = (space.noise(states, objective.rng) for _ in range(_PROBES))
             probes = [self._equalized(states, draw, 0.5) for draw in draws]
             products = list(map(hessian, probes))
-            before, after = (sum(v @ v for v in vectors) for vectors in (probes, products))
+            before, after = (sum(dot(v, v) for v in vectors) for vectors in (probes, products))
             usual = math.sqrt(before / after) if after else 1.0
             by_factor = (zip(*map(space.split, vs), strict=True) for vs in (probes, products))
             undone = self._equalized(states, test, -1)
             self._equalizers = [
-                chart.equalizer(state, list(ins), list(outs), usual)
+                chart.preconditioner(state, list(ins), list(outs), usual)
                 for chart, state, ins, outs in zip(space.charts, states, *by_factor, strict=True)
             ]
             if _cosine(test, self._equalized(states, undone, 1)) > _ALIKE:
@@ -84,10 +87,10 @@ class Preconditioner:
             space.point(states),
             space.to_gradient(states, space.project(states, vector)),
         )
-        step = self._objective.oracle.problem.preconditioner(point, gradient)
-        step = space.from_tangent(states, space.geometry.as_vector(point, step))
+        step = self._objective.whole.problem.preconditioner(point, gradient)
+        step = space.from_tangent(states, space.geometry.as_vector(step))
         return space.project(states, step.copy())  # The user may fill the same array again.
 
 
 def _cosine(first: Vector, second: Vector) -> float:
-    return first @ second / (math.sqrt((first @ first) * (second @ second)) or 1)
+    return dot(first, second) / (length(first) * length(second) or 1)

@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from pymanopt.optimizers.optimizer import OptimizerResult
-
 from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._pymanopt import OptimizerResult
 from pymanopt_stochastic._run.progress import History, StopReason
 from pymanopt_stochastic._verdict.check import Verdict
 

@@ -4,9 +4,10 @@ It sees all that an equalizer cannot, such as ill-conditioned features. But a sa
 small for the point, or miss most of it, as some edges of a graph do. So it must earn its place.
 """
 
+from pymanopt_stochastic._arrays import dot
 from pymanopt_stochastic._geometry.space import States, Vector
 from pymanopt_stochastic._problem.objective import Objective, Operator
-from pymanopt_stochastic._problem.whole import RowSample
+from pymanopt_stochastic._problem.row_sample import RowSample
 from pymanopt_stochastic._verdict.conjugate import ConjugateGradients
 
 #: Each solve cuts the residual to this share, or takes this many products.
@@ -35,8 +36,8 @@ class SampledNewton:
         solver, space = self._solver, self._solver.space
         step, change = (space.project(self.states, vector) for vector in (step, change))
         error, guess = solver.hessian(step) - change, solver.precondition(change)
-        ours = error @ solver.precondition(error) / (change @ guess)
-        theirs = 1 - (guess @ step) ** 2 / ((guess @ guess) * (step @ step))
+        ours = dot(error, solver.precondition(error)) / dot(change, guess)
+        theirs = 1 - dot(guess, step) ** 2 / (dot(guess, guess) * dot(step, step))
         return ours < _EARNED**2 * theirs
 
     def __call__(self, vector: Vector) -> Vector:
@@ -44,7 +45,7 @@ class SampledNewton:
         vector = solver.space.project(self.states, vector)
         first = solver.precondition(vector)
         for iterate in solver.solve(vector, _MOST_PRODUCTS):
-            if iterate.residual @ iterate.correction <= self._accuracy**2 * (vector @ first):
+            if dot(iterate.residual, iterate.correction) <= self._accuracy**2 * dot(vector, first):
                 break
         self.has_failed |= iterate.obstacle is not None
-        return iterate.solution if iterate.solution @ vector > 0 else first
+        return iterate.solution if dot(iterate.solution, vector) > 0 else first

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
-import pymanopt
 
 from pymanopt_stochastic._checks import check_callback, check_not_negative
 from pymanopt_stochastic._exact.head_start import start_on_batches
@@ -15,12 +14,13 @@ from pymanopt_stochastic._exact.solver import ExactSettings, finish
 from pymanopt_stochastic._geometry.trees import Point
 from pymanopt_stochastic._problem.problem import compiling
 from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._pymanopt import Problem
 from pymanopt_stochastic._run.loop import Run
 from pymanopt_stochastic._run.progress import Callback, History
 
 
 def solve(
-    problem: pymanopt.Problem,
+    problem: Problem,
     *,
     initial_point: Point = None,
     tolerance: float = 1e-8,
@@ -55,7 +55,7 @@ def solve(
         UserWarning: If the result has not converged.
 
     Examples:
-        >>> import numpy as np
+        >>> import numpy as np, pymanopt
         >>> sphere, matrix = pymanopt.manifolds.Sphere(3), np.diag([3.0, 1.0, 2.0])
         >>> cost = pymanopt.function.autograd(sphere)(lambda x: x @ matrix @ x)
         >>> result = solve(pymanopt.Problem(sphere, cost), verbosity=0)
@@ -66,8 +66,8 @@ def solve(
     check_not_negative("max_time", max_time)
     check_callback(callback)
     run, history = Run(max_time, callback), History()
-    whole, rng = WholeProblem(problem), np.random.default_rng(seed)
-    point = whole.start(initial_point, rng, name="initial_point")
+    whole, rng = WholeProblem(problem, initial_point), np.random.default_rng(seed)
+    point = whole.start(rng)
     bar = run.progress_bar("solve", math.inf, history, only_if_long=True)
     with compiling(problem), bar if verbosity >= 2 else nullcontext():
         start = start_on_batches(whole, point, run, history, rng)

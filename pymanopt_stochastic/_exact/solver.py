@@ -1,7 +1,6 @@
 """The exact method in the run loop: its limits, its history and its result."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from pymanopt_stochastic._exact.descent import Descent, Step
 from pymanopt_stochastic._exact.determinants import steps_over_determinants
 from pymanopt_stochastic._exact.result import ExactResult, in_words
 from pymanopt_stochastic._geometry.trees import Point
-from pymanopt_stochastic._problem.objective import Objective
+from pymanopt_stochastic._problem.objective import Objective, first_objective
 from pymanopt_stochastic._problem.whole import WholeProblem
 from pymanopt_stochastic._run.loop import Run
 from pymanopt_stochastic._run.progress import History, Progress, StopReason
@@ -30,7 +29,7 @@ class ExactSettings:
 
 
 class ExactSolver:
-    """`random_factors` are those whose start was left to chance. `iteration` steps led to it."""
+    """It goes on from `iteration` steps of another solver."""
 
     def __init__(
         self,
@@ -38,12 +37,11 @@ class ExactSolver:
         objective: Objective,
         run: Run,
         history: History,
-        random_factors: Sequence[int],
         iteration: int = 0,
     ) -> None:
         self._settings, self._objective, self._run = settings, objective, run
         self._descent = Descent(objective, settings.tolerance, settings.memory)
-        self._steps = steps_over_determinants(self._descent, random_factors)
+        self._steps = steps_over_determinants(self._descent, objective.whole.random_factors)
         self._history, self.iteration, self._last_step = history, iteration, Step(0.0, 0.0)
         #: What the checks found at the end, if the run got that far.
         self._verdict: Verdict | None = None
@@ -85,7 +83,7 @@ class ExactSolver:
         )
 
     def result(self, reason: StopReason, log: Any) -> ExactResult:
-        objective, whole = self._objective, self._objective.oracle
+        objective, whole = self._objective, self._objective.whole
         verdict = self._verdict or Verdict(reason)
         end = self._descent.here if verdict.distance < math.inf else self._descent.best
         if verdict.distance < math.inf:
@@ -137,11 +135,9 @@ def finish(
     # Overflow is reported as a stop reason, which says more than NumPy's warnings would.
     with np.errstate(all="ignore"):
         try:
-            with run.shield.installed(), run.shield:  # A result needs a first cost.
-                objective = Objective(whole, start.point, rng)
-                solver = ExactSolver(
-                    settings, objective, run, history, whole.random_factors, start.iteration
-                )
+            with run.uninterrupted.installed(), run.uninterrupted:  # A result needs a first cost.
+                objective = first_objective(whole, start.point, rng)
+                solver = ExactSolver(settings, objective, run, history, start.iteration)
         except KeyboardInterrupt:
             if solver is None:
                 raise

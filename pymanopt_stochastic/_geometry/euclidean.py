@@ -1,28 +1,31 @@
 """Vector spaces, and Pymanopt's factors Y of a matrix YYᵀ, which move as freely."""
 
-from pymanopt_stochastic._geometry.charts import Chart, FlatChart
-from pymanopt_stochastic._geometry.general import Family
+from pymanopt_stochastic._geometry.flat import Flat
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
+from pymanopt_stochastic._pymanopt import Manifold
 
 
-class Euclidean(Family):
-    is_entrywise = True
+class Euclidean(Flat):
+    is_entrywise = is_portable = True
 
-    def chart(self) -> Chart:
-        return FlatChart(self, axis=())
+    def __init__(self, manifold: Manifold) -> None:
+        super().__init__(manifold, axis=())
 
     def nearest(self, point: Point) -> Point:
-        return self.manifold.projection(point, point)
-
-    def radius(self, point: Point) -> float:
-        return self.norm(point, point)
+        return self.project(point, point)
 
 
-class MatrixFactor(Family):
-    """`PSDFixedRank`. Turning Y leaves YYᵀ alone, and is one more flat direction of the cost."""
+class Subspace(Euclidean):
+    """Symmetric or skew-symmetric matrices."""
 
-    def chart(self) -> Chart:
-        return FlatChart(self, axis=0)
+    is_portable = False
 
     def project(self, point: Point, vector: TangentVector) -> TangentVector:
-        return vector
+        return self.manifold.projection(point, vector)
+
+
+class MatrixFactor(Flat):
+    """`PSDFixedRank`. Turning Y leaves YYᵀ alone, and is one more flat direction of the cost."""
+
+    def __init__(self, manifold: Manifold) -> None:
+        super().__init__(manifold, axis=0)

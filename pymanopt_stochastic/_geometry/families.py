@@ -4,24 +4,24 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from pymanopt import manifolds
-from pymanopt.manifolds.manifold import Manifold
 
-from pymanopt_stochastic._geometry.euclidean import Euclidean, MatrixFactor
+from pymanopt_stochastic._geometry.euclidean import Euclidean, MatrixFactor, Subspace
+from pymanopt_stochastic._geometry.family import Family
 from pymanopt_stochastic._geometry.fixed_rank import FixedRank
-from pymanopt_stochastic._geometry.general import Family, is_customised
 from pymanopt_stochastic._geometry.hyperbolic import Hyperbolic
 from pymanopt_stochastic._geometry.orthonormal import Group, Orthonormal
 from pymanopt_stochastic._geometry.positive import Definite, Positive
-from pymanopt_stochastic._geometry.stiefel import ComplexStiefel
+from pymanopt_stochastic._geometry.stiefel import CayleyStiefel, ComplexStiefel
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
 from pymanopt_stochastic._geometry.unit_norm import SubspaceSphere, UnitNorm
+from pymanopt_stochastic._pymanopt import Manifold, manifolds, overrides
 
 _FAMILIES: dict[type, Callable[[Manifold], Family]] = {
-    manifolds.Stiefel: partial(Orthonormal, spins=True),
-    manifolds.Grassmann: partial(Orthonormal, spins=False),
-    ComplexStiefel: partial(Orthonormal, spins=True, is_complex=True),
-    manifolds.ComplexGrassmann: partial(Orthonormal, spins=False, is_complex=True),
+    manifolds.Stiefel: partial(Orthonormal, has_skew_part=True),
+    CayleyStiefel: partial(Orthonormal, has_skew_part=True),
+    manifolds.Grassmann: partial(Orthonormal, has_skew_part=False),
+    ComplexStiefel: partial(Orthonormal, has_skew_part=True, is_complex=True),
+    manifolds.ComplexGrassmann: partial(Orthonormal, has_skew_part=False, is_complex=True),
     manifolds.SpecialOrthogonalGroup: partial(Group, is_complex=False),
     manifolds.UnitaryGroup: partial(Group, is_complex=True),
     manifolds.Sphere: partial(UnitNorm, axis=None),
@@ -32,8 +32,8 @@ _FAMILIES: dict[type, Callable[[Manifold], Family]] = {
     manifolds.SphereSubspaceComplementIntersection: SubspaceSphere,
     manifolds.Euclidean: Euclidean,
     manifolds.ComplexEuclidean: Euclidean,
-    manifolds.Symmetric: Euclidean,
-    manifolds.SkewSymmetric: Euclidean,
+    manifolds.Symmetric: Subspace,
+    manifolds.SkewSymmetric: Subspace,
     manifolds.PSDFixedRank: MatrixFactor,
     manifolds.PSDFixedRankComplex: MatrixFactor,
     manifolds.Positive: Positive,
@@ -43,17 +43,28 @@ _FAMILIES: dict[type, Callable[[Manifold], Family]] = {
     manifolds.PoincareBall: Hyperbolic,
     manifolds.FixedRankEmbedded: FixedRank,
 }
-_GEOMETRY = "inner_product", "norm", "projection", "euclidean_to_riemannian_gradient", "embedding"
+_GEOMETRY = (
+    "inner_product",
+    "norm",
+    "projection",
+    "transport",
+    "embedding",
+    "euclidean_to_riemannian_gradient",
+)
 
 
 def family_of(manifold: Manifold) -> Family:
-    kind = next((_FAMILIES[cls] for cls in type(manifold).__mro__ if cls in _FAMILIES), None)
-    if kind is None:
+    parent = next((kind for kind in type(manifold).__mro__ if kind in _FAMILIES), None)
+    if parent is None:
         return Family(manifold)
-    family = kind(manifold)
-    # Only an orthonormal family's formulas hold under any retraction.
-    has_own_steps = is_customised(manifold, "retraction") and not isinstance(family, Orthonormal)
-    return Subclass(family) if has_own_steps or is_customised(manifold, *_GEOMETRY) else family
+    family, has_own = _FAMILIES[parent](manifold), partial(overrides, manifold, parent)
+    if isinstance(family, Orthonormal):  # Only its formulas hold under any retraction.
+        family.has_own_draw = has_own("random_point")
+        if not has_own("retraction"):
+            family.recognise_retraction()
+    elif has_own("retraction"):
+        return Subclass(family)
+    return Subclass(family) if has_own(*_GEOMETRY) else family
 
 
 class Subclass(Family):

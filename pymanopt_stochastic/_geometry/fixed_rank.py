@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.charts import Chart, Coordinates, State
-from pymanopt_stochastic._geometry.general import Family
+from pymanopt_stochastic._geometry.family import Coordinates, Family, State
 from pymanopt_stochastic._geometry.retractions import nearest_orthonormal, not_orthonormal, tidy
 from pymanopt_stochastic._geometry.trees import Point, TangentVector, length
 
@@ -15,7 +14,7 @@ _VANISHING, _FLOOR = 1e-4, 1e-2
 class FixedRank(Family):
     has_hessian = False
 
-    def chart(self) -> Chart:
+    def chart(self) -> Family:
         return Frames(self)
 
     def fault(self, point: Point, tolerance: float) -> str | None:
@@ -39,14 +38,18 @@ class FixedRank(Family):
         return self.manifold.projection(point, there) - self.manifold.projection(point, here)
 
 
-class Frames(Chart):
+class Frames(Family):
     """A tangent vector's three parts, in bases of u's and v's spans that turn as little as can be.
 
     The singular vectors themselves flip and swap from one point to the next. A state is the point,
     and the two rotations from them to those bases.
     """
 
-    has_dot_product, needs_transport = True, False
+    is_flat = True
+
+    def __init__(self, family: FixedRank) -> None:
+        super().__init__(family.manifold)
+        self.family = family
 
     def enter(self, point: Point) -> State:
         return point, np.eye(len(point[1])), np.eye(len(point[1]))
@@ -70,19 +73,19 @@ class Frames(Chart):
         (u, _, vt), (left, middle, right) = state[0], coordinates
         return type(coordinates)(left - u @ (u.T @ left), middle, right - vt.T @ (vt @ right))
 
-    def random(self, state: State, rng: np.random.Generator) -> Coordinates:
-        return super().random(state[0], rng)
+    def chord(self, state: State, goal: State) -> Coordinates:
+        return self.coordinates(state, self.family.way(state[0], goal[0]))
+
+    def random_vector(self, state: State, rng: np.random.Generator) -> Coordinates:
+        return self.family.random_vector(state[0], rng)
 
     def inner(self, state: State, first: Coordinates, second: Coordinates) -> float:
-        return super().inner(state[0], first, second)
-
-    def norm(self, state: State, coordinates: Coordinates) -> float:
-        return length(coordinates)
+        return self.family.inner(state[0], first, second)
 
     def radius(self, state: State) -> float:
         return self.family.radius(state[0])
 
-    def around(self, state: State) -> Chart:
+    def around(self, state: State) -> Family:
         is_at_edge = state[0][1].min() < _VANISHING * self.radius(state)
         kind = Factors if is_at_edge else Frames
         return self if type(self) is kind else kind(self.family)
@@ -103,7 +106,7 @@ class Factors(Frames):
         unturned = _on_sides(coordinates, state[1].T, state[2].T)
         return _stretched(unturned, 1 / self._stretches(state))
 
-    def gradient(self, state: State, gradient: TangentVector) -> Coordinates:
+    def from_gradient(self, state: State, gradient: TangentVector) -> Coordinates:
         return self.coordinates(state, _stretched(gradient, self._stretches(state) ** -2))
 
     def to_gradient(self, state: State, coordinates: Coordinates) -> TangentVector:
@@ -111,20 +114,20 @@ class Factors(Frames):
 
     def move(self, state: State, step: Coordinates) -> State:
         (u, values, vt), left, right = state
-        outward_u, middle, outward_v = self.vector(state, step)
+        normal_u, middle, normal_v = self.vector(state, step)
         turn_u, new_values, turn_vt = np.linalg.svd(np.diag(values) + middle)
         # Pymanopt's gradient divides by the values and by their differences.
         new_values += np.spacing(new_values[0]) * np.arange(len(values), 0, -1)
-        u = nearest_orthonormal(u + outward_u / values) @ turn_u
-        v = nearest_orthonormal(vt.T + outward_v / values) @ turn_vt.T
+        u = nearest_orthonormal(u + normal_u / values) @ turn_u
+        v = nearest_orthonormal(vt.T + normal_v / values) @ turn_vt.T
         return type(state[0])(u, new_values, v.T), turn_u.T @ left, turn_vt @ right
 
-    def way(self, state: State, goal: State) -> Coordinates:
+    def chord(self, state: State, goal: State) -> Coordinates:
         """Not stretched, as the vectors of tiny values are nothing to go by."""
         return _on_sides(self.family.way(state[0], goal[0]), state[1], state[2])
 
-    def distance(self, state: State, step: Coordinates, radius: float) -> float:
-        return length(self.vector(state, step)) / radius
+    def distance(self, state: State, step: Coordinates, size: float) -> float:
+        return length(self.vector(state, step)) / size
 
     def _stretches(self, state: State) -> np.ndarray:
         values = state[0][1]

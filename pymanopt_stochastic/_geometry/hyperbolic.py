@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.charts import Chart, Coordinates, FlatChart, State
-from pymanopt_stochastic._geometry.general import Family
+from pymanopt_stochastic._geometry.family import Coordinates, Family, State
+from pymanopt_stochastic._geometry.flat import Flat
 from pymanopt_stochastic._geometry.trees import Point, TangentVector, norms
 
 
 class Hyperbolic(Family):
-    def chart(self) -> Chart:
-        return Conformal(self, axis=-1)
+    def chart(self) -> Family:
+        return Conformal(self.manifold, axis=-1)
 
     def fault(self, point: Point, tolerance: float) -> str | None:
         return "it lies outside the unit ball" if norms(point, -1).max() >= 1 else None
@@ -32,7 +32,15 @@ class Hyperbolic(Family):
         return norms(vector, -1) * self.manifold.conformal_factor(point)
 
 
-class Conformal(FlatChart):
+class Conformal(Flat):
+    """Coordinates are vectors times the metric's factor."""
+
+    def move(self, state: State, step: Coordinates) -> State:
+        return Hyperbolic(self.manifold).retract(state, self.vector(state, step))
+
+    def radius(self, state: State) -> float:
+        return Hyperbolic(self.manifold).radius(state)
+
     def longest(self, state: State) -> float:
         """Geodesics part so fast that a long step ends near the boundary, and far off course."""
         return self.radius(state)
@@ -41,7 +49,7 @@ class Conformal(FlatChart):
         return bool(norms(state, -1).max() > 1 - 100 * np.finfo(state.dtype).eps)
 
     def coordinates(self, state: State, vector: TangentVector) -> Coordinates:
-        return vector * self.family.manifold.conformal_factor(state)
+        return vector * self.manifold.conformal_factor(state)
 
     def vector(self, state: State, coordinates: Coordinates) -> TangentVector:
-        return coordinates / self.family.manifold.conformal_factor(state)
+        return coordinates / self.manifold.conformal_factor(state)

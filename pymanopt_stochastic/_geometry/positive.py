@@ -9,22 +9,14 @@ import math
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.charts import (
-    Chart,
-    Coordinates,
-    Equalizer,
-    FlatChart,
-    State,
-    fitted_scales,
-    squares,
-)
-from pymanopt_stochastic._geometry.general import Family
+from pymanopt_stochastic._geometry.family import Coordinates, Family, Scaler, State
+from pymanopt_stochastic._geometry.flat import Flat, fitted_scales, squares
 from pymanopt_stochastic._geometry.trees import Point, TangentVector, adjoint, length
 
 
 class Positive(Family):
-    def chart(self) -> Chart:
-        return SquareRoots(self, axis=())
+    def chart(self) -> Family:
+        return SquareRoots(self.manifold, axis=())
 
     def fault(self, point: Point, tolerance: float) -> str | None:
         return "its entries are not all positive" if point.min() <= 0 else None
@@ -42,7 +34,7 @@ class Positive(Family):
         return np.abs(vector / point)
 
 
-class SquareRoots(FlatChart):
+class SquareRoots(Flat):
     """`x = u²`, for a free u.
 
     In the manifold's metric, 0 is infinitely far away and the cost is flat there, whether or not
@@ -61,7 +53,7 @@ class SquareRoots(FlatChart):
     def vector(self, state: State, coordinates: Coordinates) -> TangentVector:
         return 2 * state * coordinates
 
-    def gradient(self, state: State, gradient: TangentVector) -> Coordinates:
+    def from_gradient(self, state: State, gradient: TangentVector) -> Coordinates:
         return 2 * gradient / state**3  # The Riemannian gradient is x² times the Euclidean one.
 
     def to_gradient(self, state: State, coordinates: Coordinates) -> TangentVector:
@@ -71,25 +63,18 @@ class SquareRoots(FlatChart):
         least = np.finfo(state.dtype).tiny ** (1 / 6)  # So that x² does not underflow.
         return np.copysign(np.maximum(np.abs(state + step), least), state + step)
 
-    def way(self, state: State, goal: State) -> Coordinates:
+    def chord(self, state: State, goal: State) -> Coordinates:
         return np.copysign(goal, state) - state
 
-    def project(self, state: State, coordinates: Coordinates) -> Coordinates:
-        return coordinates
-
-    def radius(self, state: State) -> float:
-        return length(state)
-
-    def distance(self, state: State, step: Coordinates, radius: float) -> float:
-        size = length((state * (radius / length(state))) ** 2)
-        return length(step * (2 * state + step)) / size
+    def distance(self, state: State, step: Coordinates, size: float) -> float:
+        return length(step * (2 * state + step)) / length((state * (size / length(state))) ** 2)
 
 
 class Definite(Family):
     """Symmetric or Hermitian positive definite matrices, or a stack of them."""
 
-    def chart(self) -> Chart:
-        return Whitened(self, axis=(-2, -1))
+    def chart(self) -> Family:
+        return Whitened(self.manifold, axis=(-2, -1))
 
     def fault(self, point: Point, tolerance: float) -> str | None:
         if np.linalg.eigvalsh(point).min() <= 0:
@@ -110,11 +95,11 @@ class Definite(Family):
         return self.manifold.projection(end, carry @ vector @ adjoint(carry))
 
 
-class Whitened(FlatChart):
+class Whitened(Flat):
     """`X = LLᴴ`, and a tangent vector is `LTLᴴ`. The step `L exp(T/2)` follows the geodesic."""
 
     def enter(self, point: Point) -> State:
-        return np.linalg.cholesky(self.family.nearest(point))
+        return np.linalg.cholesky(self.nearest(point))
 
     def point(self, state: State) -> Point:
         square = state @ adjoint(state)
@@ -130,6 +115,9 @@ class Whitened(FlatChart):
         values, axes = np.linalg.eigh(step)
         return state + state @ (axes * np.expm1(values / 2)[..., None, :]) @ adjoint(axes)
 
+    def radius(self, state: State) -> float:
+        return math.sqrt(state.size / state.shape[-1])
+
     def longest(self, state: State) -> float:
         """A longer step could leave the matrix all but singular."""
         return 1.5 * self.radius(state) / math.sqrt(state.shape[-1])
@@ -141,9 +129,9 @@ class Whitened(FlatChart):
             is_singular or not limits.tiny**0.2 < roots.min() <= roots.max() < limits.max**0.2
         )
 
-    def equalizer(
+    def preconditioner(
         self, state: State, probes: list[Coordinates], products: list[Coordinates], usual: float
-    ) -> Equalizer:
+    ) -> Scaler:
         """On X's eigenvectors, entry ij has a scale of its own, times a fitted power of `λᵢλⱼ`.
 
         The power is 0 for a cost such as a likelihood, which suits the manifold's metric. It is -1
@@ -159,16 +147,16 @@ class Whitened(FlatChart):
         exponent = np.clip(slope, -1, 0)
         scales = fitted_scales(before, after * sizes ** (2 * exponent), len(probes), usual)
 
-        def equalize(state: State, coordinates: Coordinates, power: float) -> Coordinates:
+        def scale(state: State, coordinates: Coordinates, power: float) -> Coordinates:
             sizes, axes = _eigenpairs(state)
             turned = adjoint(axes) @ coordinates @ axes * (scales * sizes**exponent) ** power
             return self.project(state, axes @ turned @ adjoint(axes))
 
-        return equalize
+        return scale
 
     def project(self, state: State, coordinates: Coordinates) -> Coordinates:
         identity = np.broadcast_to(np.eye(state.shape[-1]), state.shape)
-        return self.family.manifold.projection(identity, coordinates)
+        return self.manifold.projection(identity, coordinates)
 
 
 def _eigenpairs(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

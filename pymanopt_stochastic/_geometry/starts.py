@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.general import Family
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._arrays import as_array
+from pymanopt_stochastic._geometry.family import Family
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import (
     Point,
-    as_array,
     describe,
     has_complex,
     leaves,

@@ -1,15 +1,14 @@
 """Two Pymanopt manifolds that Pymanopt lacks."""
 
 import numpy as np
-from pymanopt.manifolds import Stiefel
-from pymanopt.manifolds.manifold import RiemannianSubmanifold
 
 from pymanopt_stochastic._checks import check_count
 from pymanopt_stochastic._geometry.retractions import cayley, qr, uniform
 from pymanopt_stochastic._geometry.trees import adjoint, length
+from pymanopt_stochastic._pymanopt import RiemannianSubmanifold, manifolds
 
 
-class CayleyStiefel(Stiefel):
+class CayleyStiefel(manifolds.Stiefel):
     """Pymanopt's Stiefel manifold with the Cayley retraction, for Pymanopt's own solvers.
 
     Points are `n` by `p` matrices with orthonormal columns, or stacks of `k` of them.

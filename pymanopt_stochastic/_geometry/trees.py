@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+
+from pymanopt_stochastic._arrays import Array, as_array, dot, is_complex, namespace
 
 Point = Any
 TangentVector = Any
+Axis = int | tuple[int, ...] | None
 
 
 def leaves(tree: Any) -> Iterator[Any]:
@@ -33,56 +34,33 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 
 def shapes(tree: Any) -> list[tuple[int, ...]]:
-    return [part.shape for part in leaves(tree)]
+    return [tuple(part.shape) for part in leaves(tree)]
 
 
 def describe(found: list[tuple[int, ...]]) -> str:
     return ", ".join(map(str, found))
 
 
-def is_tensor(value: Any) -> bool:
-    """Whether this is PyTorch's, without importing PyTorch."""
-    return hasattr(value, "requires_grad")
-
-
-def as_array(value: Any) -> np.ndarray:
-    """A plain array from a list, a tensor, a sparse matrix or a data frame.
-
-    Numbers of mixed types, as in a data frame with a boolean column, become floats.
-    """
-    if type(value) is not np.ndarray:
-        if sparse.issparse(value):
-            value = value.toarray()
-        if is_tensor(value) and "bfloat" in str(value.dtype):  # NumPy has no such type.
-            value = value.float()
-        if is_tensor(value):
-            value = value.numpy(force=True)
-        elif hasattr(value, "get") and hasattr(value, "device"):  # CuPy's.
-            value = value.get()
-        value = np.asarray(value)
-    if value.dtype == object and all(isinstance(entry, Real | np.bool_) for entry in value.flat):
-        return value.astype(float)
-    return value
-
-
 def as_arrays(tree: Any) -> Any:
-    """Arrays are not copied. A factored point is multiplied out."""
-    return tree_map(np.asarray, tree)
+    """NumPy's arrays, which are not copied. A factored point is multiplied out."""
+    return tree_map(as_array, tree)
 
 
 def has_complex(tree: Any) -> bool:
-    """Whether any array, sparse matrix or tensor is complex."""
-    return any("complex" in str(getattr(part, "dtype", "")) for part in leaves(tree))
+    return any(map(is_complex, leaves(tree)))
 
 
 def magnitude(tree: Any) -> float:
     """The largest absolute entry."""
-    return max(float(np.abs(part).max(initial=0)) for part in leaves(tree))
+    return max(float(abs(part).max()) if math.prod(part.shape) else 0.0 for part in leaves(tree))
 
 
 def divided(tree: Any, divisor: Any) -> Any:
     """Each leaf over a divisor, or 0 where that is 0."""
-    divisor = np.where(divisor == 0, np.inf, divisor)
+    if isinstance(divisor, float):
+        divisor = float(divisor) or math.inf
+    else:
+        divisor = namespace(divisor).where(divisor == 0, math.inf, divisor)
     return tree_map(lambda part: part / divisor, tree)
 
 
@@ -90,19 +68,26 @@ def length(tree: Any) -> float:
     """The root of the sum of the squared entries."""
     if type(tree) is np.ndarray:
         return math.sqrt(np.vdot(tree, tree).real)
-    return math.hypot(*map(np.linalg.norm, leaves(tree)))
+    return math.sqrt(sum(dot(part, part) for part in leaves(tree)))
 
 
-def norms(array: np.ndarray, axis: int | tuple[()] | None) -> np.ndarray:
+def summed(array: Array, axis: Axis) -> Array:
+    """The sums along an axis, which stays. None is all the axes, and () is none."""
+    if axis == ():
+        return array
+    return array.sum(tuple(range(array.ndim)) if axis is None else axis, keepdims=True)
+
+
+def norms(array: Array, axis: Axis) -> Array:
     """The lengths along an axis, at any scale that floating point can hold."""
     scale = magnitude(array) or 1.0
-    return scale * np.sqrt(np.sum(np.abs(array / scale) ** 2, axis, keepdims=True))
+    return scale * summed(abs(array / scale) ** 2, axis) ** 0.5
 
 
-def adjoint(matrices: np.ndarray) -> np.ndarray:
+def adjoint(matrices: Array) -> Array:
     """The conjugate transpose of a matrix, or of each in a stack."""
     return matrices.swapaxes(-1, -2).conj()
 
 
-def skew(matrices: np.ndarray) -> np.ndarray:
+def skew(matrices: Array) -> Array:
     return (matrices - adjoint(matrices)) / 2

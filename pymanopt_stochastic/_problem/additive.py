@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.trees import Point, as_array, leaves, magnitude, tree_map
+from pymanopt_stochastic._arrays import as_array, beside, is_on_device
+from pymanopt_stochastic._geometry.trees import Point, leaves, magnitude, tree_map
 from pymanopt_stochastic._problem.batches import Batch, Selection, count_rows
 
 #: With fewer rows, a part would be a single row.
@@ -85,6 +86,6 @@ def precision_of(arrays: Any) -> float:
 
 def _moved_by_rounding(point: Point, share: float, rng: np.random.Generator) -> Point:
     return tree_map(
-        lambda part: (part * (1 + share * rng.standard_normal(part.shape))).astype(part.dtype),
-        tree_map(np.asarray, point),
+        lambda part: part * beside(part, 1 + share * rng.standard_normal(part.shape), part.dtype),
+        tree_map(lambda part: part if is_on_device(part) else np.asarray(part), point),
     )

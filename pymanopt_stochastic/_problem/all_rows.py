@@ -10,13 +10,13 @@ from typing import Any
 
 from autograd.tracer import getval
 
-from pymanopt_stochastic._geometry.trees import Point, as_array, tree_map
+from pymanopt_stochastic._arrays import as_array
+from pymanopt_stochastic._geometry.trees import Point, tree_map
 from pymanopt_stochastic._problem.additive import is_mean_of_parts, on_trial, precision_of
-from pymanopt_stochastic._problem.batch_cost import BatchCost
 from pymanopt_stochastic._problem.batches import Batch
-from pymanopt_stochastic._problem.devices import free_device_bytes
+from pymanopt_stochastic._problem.functions import BatchFunctions
 from pymanopt_stochastic._problem.means import mean_over
-from pymanopt_stochastic._problem.memory import bytes_by_rows, free_bytes
+from pymanopt_stochastic._problem.memory import bytes_by_rows, free_bytes, free_device_bytes
 from pymanopt_stochastic._problem.sources import SAMPLE_ROWS, Rows, Source
 
 #: One call may take this share of the free memory, since its need is only an estimate.
@@ -29,7 +29,7 @@ _NOT_A_MEAN = (
 
 
 class AllRows:
-    def __init__(self, source: Source, functions: BatchCost) -> None:
+    def __init__(self, source: Source, functions: BatchFunctions) -> None:
         self._source, self._functions = source, functions
         self._batches: Iterable[Batch] | None = None
         #: Why one call is impossible, where pieces stand in for it.
@@ -94,7 +94,7 @@ class AllRows:
         """A worker imports the cost's module afresh, so it misses a variable that was set here."""
         if not (pair := self._source.here_and_on_a_worker()):
             return
-        cost_here, cost_there = (mean_over(self._functions.cost, batches) for batches in pair)
+        cost_here, cost_there = (mean_over(self._functions.value, batches) for batches in pair)
         with on_trial():
             try:
                 here = as_array(cost_here(point))
@@ -112,7 +112,7 @@ class AllRows:
         )
 
 
-def _differs(functions: BatchCost, point: Point, piece: Batch) -> float:
+def _differs(functions: BatchFunctions, point: Point, piece: Batch) -> float:
     try:
         return float(not is_mean_of_parts(functions.evaluate, point, piece))
     except FloatingPointError:

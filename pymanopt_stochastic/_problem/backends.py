@@ -1,137 +1,220 @@
-"""What each backend needs: a point that mixes with the user's batch, or a compiled cost."""
+"""The user's cost in each library: its value, its gradient, and the device that it runs on.
 
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+Every function here takes the arrays of a point, and then a batch.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from typing import Any
 
+import autograd
 import numpy as np
 from autograd.tracer import isbox
 from scipy import sparse
 
-from pymanopt_stochastic._geometry.trees import is_tensor, leaves
-from pymanopt_stochastic._problem.devices import device_of
+from pymanopt_stochastic._arrays import Array, has_doubles, is_complex, is_on_device, is_tensor
+from pymanopt_stochastic._geometry.trees import leaves
+from pymanopt_stochastic._problem.batches import Batch
+from pymanopt_stochastic._problem.compiled import Compiled
+from pymanopt_stochastic._pymanopt import Decorator, Manifold, decorators
 
 
-@dataclass
-class MixedCost:
-    """The user's cost. A point of tensors goes to the batch's device, and the value comes back.
+class Backend:
+    """Any library, through one of Pymanopt's decorators. The subclasses go the direct way."""
 
-    A float32 batch gets a float32 point, if it needs one. It is cast only once the cost has
-    refused it, since a cost may cast its batch instead.
-    """
+    #: Where the cost runs, if that is not the host.
+    device: Any = None
 
-    cost: Callable[..., Any]
-    casts: bool = False
+    def __init__(self, cost: Callable[..., Any], manifold: Manifold, decorator: Decorator) -> None:
+        self.cost, self.manifold, self.decorator = cost, manifold, decorator
+        self._arguments = tuple(range(manifold.num_values))
+
+    def __call__(self, *arguments: Any) -> Any:
+        """The cost, in a form that the library itself can differentiate."""
+        return self.cost(*arguments)
+
+    def value(self, *arguments: Any) -> Any:
+        return self.decorated(arguments[-1])(*arguments[:-1])
+
+    def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
+        slopes = self.decorated(arguments[-1]).get_gradient_operator()(*arguments[:-1])
+        return self.value(*arguments), slopes if len(self._arguments) > 1 else [slopes]
+
+    def decorated(self, batch: Batch) -> Any:
+        """The cost on one batch, as Pymanopt takes it."""
+        return self.decorator(self.manifold)(lambda *point: self(*point, batch))
+
+    def find_device(self, arrays: Any) -> None:
+        """Adopt that of the data or of a start, unless there is one already."""
+
+    def on_device(self) -> Array:
+        """An empty array on the device."""
+        raise NotImplementedError
+
+    def compiling(self) -> Any:
+        """A context within which the cost may be blind to any change but of its arguments."""
+        return nullcontext()
+
+
+class NumPy(Backend):
+    def value(self, *arguments: Any) -> Any:
+        return self.cost(*arguments)
+
+
+class Autograd(NumPy):
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self.cost(*arguments)
+        except (TypeError, ValueError) as error:
+            batch = list(leaves(arguments[-1])) if any(map(isbox, arguments)) else []
+            if any(map(sparse.issparse, batch)):
+                advice = (
+                    "It cannot multiply by a sparse batch. For a cost of batch @ point use "
+                    "ProjectionProblem, which is far faster too. Otherwise give "
+                    "euclidean_gradient, or call batch.toarray()."
+                )
+            elif any(map(is_tensor, batch)):
+                advice = "The batch holds tensors, so pass backend=pymanopt.function.pytorch."
+            else:
+                raise
+            raise ValueError(
+                f"Autograd could not differentiate the cost ({error}). {advice}"
+            ) from error
+
+    def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
+        value, slopes = self._differentiated(*arguments)
+        return value, [np.conj(slope) for slope in slopes]
+
+    @cached_property
+    def _differentiated(self) -> Callable[..., Any]:
+        return autograd.value_and_grad(self.__call__, self._arguments)
+
+
+class Jax(Backend):
+    def __init__(self, cost: Callable[..., Any], manifold: Manifold, decorator: Decorator) -> None:
+        import jax
+
+        super().__init__(cost, manifold, decorator)
+        self._value = Compiled(cost)
+        self._differentiated = Compiled(jax.value_and_grad(cost, self._arguments))
+
+    def value(self, *arguments: Any) -> Any:
+        return self._value(*arguments)
+
+    def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
+        value, slopes = self._differentiated(*arguments)
+        return value, [slope.conj() if is_complex(slope) else slope for slope in slopes]
+
+    def find_device(self, arrays: Any) -> None:
+        """A point of NumPy's follows data that is spread over several devices."""
+        import jax
+
+        for part in leaves(jax.numpy.empty(0) if arrays is None else arrays):
+            if isinstance(part, jax.Array) and len(part.devices()) == 1 and is_on_device(part):
+                self.device = self.device or part.device
+
+    def on_device(self) -> Array:
+        import jax
+
+        return jax.device_put(np.empty(0), self.device)
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        with self._value.running(), self._differentiated.running():
+            yield
+
+
+class PyTorch(Backend):
+    #: Whether a float32 batch needs a float32 point. It is cast only once the cost has refused it,
+    #: since a cost may cast its batch instead.
+    _casts = False
 
     def __call__(self, *arguments: Any) -> Any:
         *point, batch = arguments
-        if is_tensor(point[0]) and (device := _torch_device(batch)):
-            point = [part.to(device) for part in point]
-        if not is_tensor(value := self._value(point, batch)):
+        value = self._value([self._sent(part) for part in point], batch)
+        if not is_tensor(value):
             return value
         # A module inside the cost leaves a graph even where no gradient is asked for.
-        is_plain = not any(is_tensor(part) and part.requires_grad for part in point)
-        return (value.detach() if is_plain else value).cpu()
+        return (value if any(part.requires_grad for part in point) else value.detach()).cpu()
 
-    def _value(self, point: list[Any], batch: Any) -> Any:
+    def value(self, *arguments: Any) -> Any:
+        return self(*map(_as_tensor, arguments[:-1]), arguments[-1])
+
+    def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
+        """No parameter inside the cost gets a `grad`."""
+        import torch
+
+        point = [_as_tensor(part).requires_grad_() for part in arguments[:-1]]
+        with torch.enable_grad():
+            value = self._value([self._sent(part) for part in point], arguments[-1])
+        if not (is_tensor(value) and value.requires_grad and value.numel() == 1):
+            raise ValueError(
+                "The cost must be one number that PyTorch can differentiate by the point, not "
+                f"{value!r}. Compute it in PyTorch throughout, with no item(), detach() or NumPy."
+            )
+        slopes = torch.autograd.grad(value, point, materialize_grads=True)
+        return value.detach(), slopes
+
+    def find_device(self, arrays: Any) -> None:
+        import torch
+
+        for part in list(filter(is_tensor, leaves(arrays))) or [torch.empty(0)]:
+            if is_on_device(part):
+                self.device = self.device or part.device
+
+    def on_device(self) -> Array:
+        import torch
+
+        return torch.empty(0, device=self.device)
+
+    def _sent(self, part: Array) -> Array:
+        if self.device is None or part.device == self.device:
+            return part
+        if not has_doubles(self.on_device()):
+            part = part.cfloat() if part.is_complex() else part.float()
+        return part.to(self.device)
+
+    def _value(self, point: list[Array], batch: Batch) -> Any:
         try:
-            return self.cost(*(_cast(point, batch) if self.casts else point), batch)
-        except RuntimeError:
-            if all(new is old for new, old in zip(_cast(point, batch), point, strict=True)):
+            return self.cost(*(_cast(point, batch) if self._casts else point), batch)
+        except RuntimeError as error:
+            if "same device" in str(error) and not is_on_device(point[0]):
+                raise ValueError(
+                    f"The point is on the CPU, and the cost needs it elsewhere ({error}). Give "
+                    "data or initial_point as tensors on that device, or call "
+                    "torch.set_default_device."
+                ) from error
+            if all(map(operator.is_, _cast(point, batch), point)):
                 raise
-        except (TypeError, ValueError) as error:
-            if any(map(isbox, point)) and any(map(sparse.issparse, leaves(batch))):
-                raise ValueError(
-                    f"Autograd could not differentiate the cost ({error}). It cannot multiply by "
-                    "a sparse batch. For a cost of batch @ point use ProjectionProblem, which is "
-                    "far quicker too. Otherwise give euclidean_gradient, or call batch.toarray()."
-                ) from error
-            if any(map(isbox, point)) and any(map(is_tensor, leaves(batch))):
-                raise ValueError(
-                    f"Autograd could not differentiate the cost ({error}). The batch holds "
-                    "tensors, so pass backend=pymanopt.function.pytorch."
-                ) from error
-            raise
-        value, self.casts = self.cost(*_cast(point, batch), batch), True
+        value, self._casts = self.cost(*_cast(point, batch), batch), True
         return value
 
 
-class Compiled:
-    """A JAX function that is compiled while a run lasts. One that cannot be traced runs as it is.
-
-    A trace freezes whatever else the function reads, such as a penalty's weight. So no code is kept
-    from one run to the next.
-    """
-
-    def __init__(self, function: Callable[..., Any], run: uuid.UUID | None = None) -> None:
-        self._function = function
-        #: Tells one run's pickle from the next's, for a worker that keeps what it has unpickled.
-        self._run = run
-        #: What this run calls, by the arguments' shapes.
-        self._codes: dict[Any, Any] = {}
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        outer = self._run
-        self._run, self._codes = uuid.uuid4(), {}
-        try:
-            yield
-        finally:
-            self._run, self._codes = outer and uuid.uuid4(), {}
-
-    def __call__(self, *arguments: Any) -> Any:
-        if self._run is None:
-            return self._function(*arguments)
-        codes = self._codes
-        kind = tuple((np.shape(part), getattr(part, "dtype", None)) for part in leaves(arguments))
-        if kind not in codes:
-            codes[kind] = self._traced(arguments)
-        return codes[kind](*arguments)
-
-    def _traced(self, arguments: tuple[Any, ...]) -> Any:
-        import jax
-
-        code = jax.jit(lambda *given: self._function(*given))  # JAX keeps a trace for each object.
-        try:
-            code.lower(*arguments)
-        except Exception:  # It branches on a value, say. If it is at fault, it will fail again.
-            return self._function
-        return code
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._function, self._run)
+_BACKENDS = {
+    decorators.numpy: NumPy,
+    decorators.autograd: Autograd,
+    decorators.jax: Jax,
+    decorators.pytorch: PyTorch,
+}
 
 
-def torch_value_and_grad(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
-    """By each of NumPy's arrays before the batch. No parameter inside the cost gets a `grad`."""
+def backend_for(cost: Callable[..., Any], manifold: Manifold, decorator: Decorator) -> Backend:
+    return _BACKENDS.get(decorator, Backend)(cost, manifold, decorator)
+
+
+def _as_tensor(array: Array) -> Array:
     import torch
 
-    *point, batch = arguments
-    tensors = [torch.from_numpy(np.array(part)).requires_grad_() for part in point]
-    with torch.enable_grad():
-        value = function(*tensors, batch)
-    if not (is_tensor(value) and value.requires_grad and value.numel() == 1):
-        raise ValueError(
-            "The cost must be one number that PyTorch can differentiate by the point, not "
-            f"{value!r}. Compute it in PyTorch throughout, with no item(), detach() or NumPy."
-        )
-    return value, torch.autograd.grad(value, tensors, materialize_grads=True)
+    return array.detach() if is_tensor(array) else torch.from_numpy(np.array(array))
 
 
-def _torch_device(batch: Any) -> Any:
-    """That of the batch's tensors, or else PyTorch's default. None for the host."""
-    import torch
-
-    return device_of([part for part in leaves(batch) if is_tensor(part)] or torch.empty(0))
-
-
-def _cast(point: list[Any], batch: Any) -> list[Any]:
+def _cast(point: list[Array], batch: Batch) -> list[Array]:
     model = next(filter(_is_real_tensor, leaves(batch)), None)
-    return [
-        part.to(model) if model is not None and _is_real_tensor(part) else part for part in point
-    ]
+    if model is None:
+        return point
+    return [part.to(model.dtype) if _is_real_tensor(part) else part for part in point]
 
 
 def _is_real_tensor(value: Any) -> bool:

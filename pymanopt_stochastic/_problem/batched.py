@@ -2,22 +2,33 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import pymanopt
+import numpy as np
 
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
 from pymanopt_stochastic._problem.additive import is_mean_of_parts
 from pymanopt_stochastic._problem.batches import Batch
 from pymanopt_stochastic._problem.means import mean_over
-from pymanopt_stochastic._problem.oracle import Oracle
+from pymanopt_stochastic._problem.parts import ProblemParts
 from pymanopt_stochastic._problem.sources import Rows
+from pymanopt_stochastic._pymanopt import Problem
 
 
-class BatchedProblem(Oracle):
-    def __init__(self, problem: pymanopt.Problem, batch_size: int, retraction: str | None) -> None:
-        super().__init__(problem)
+class Sample(NamedTuple):
+    """A step's batch, and the gradient on it."""
+
+    batched: "BatchedProblem"
+    batch: Batch
+    gradient: TangentVector
+
+
+class BatchedProblem(ProblemParts):
+    def __init__(
+        self, problem: Problem, start: Point, batch_size: int, retraction: str | None = None
+    ) -> None:
+        super().__init__(problem, start)
         if retraction:
             self.geometry = Geometry(problem.manifold, retraction)
         source, self._batch_size = self.source, batch_size
@@ -40,19 +51,29 @@ class BatchedProblem(Oracle):
             return source.pieces
         return source.one_pass(self._batch_size)
 
+    def cost(self, point: Point, batch: Batch) -> float:
+        return self.functions.cost(point, [batch])
+
+    def gradient(self, point: Point, batch: Batch) -> TangentVector:
+        return self.functions.gradient(point, [batch])
+
     def full_gradient(self, point: Point) -> TangentVector:
-        if not self.is_mean:
-            return super().full_gradient(point)
-        return self.mean_gradient(point, self.batches(self.problem._on_batch.gradient, point))
+        functions = self.whole_functions
+        batches = self.batches(functions.slope, point) if self.is_mean else [None]
+        return functions.gradient(point, batches)
+
+    def gradient_norm(self, point: Point) -> float:
+        with np.errstate(all="ignore"):
+            return self.geometry.norm(point, self.full_gradient(point))
 
     def full_cost(self, point: Point, on_batch: Callable[[Point, Batch], float]) -> float:
-        """`on_batch` is a quicker form of a batch's cost, which only this process can call."""
+        """`on_batch` is a faster form of a batch's cost, which only this process can call."""
         if not self.is_mean:
-            return self.problem.cost(point)
+            return self.whole_functions.cost(point, [None])
 
         def mean(batches: Iterable[Batch]) -> float:
             if hasattr(batches, "mean"):
-                return self.mean_cost(point, batches)
+                return self.functions.cost(point, batches)
             return mean_over(on_batch, batches)(point)
 
         source, batches = self.source, self.batches(on_batch, point)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pymanopt_stochastic._geometry.trees import as_array, is_tensor, leaves, tree_map
+from pymanopt_stochastic._arrays import as_array, is_tensor
+from pymanopt_stochastic._geometry.trees import leaves, tree_map
 
 Batch = Any
 NOT_FINITE = "data contains NaN or infinite values. Remove or fill them first."
@@ -22,7 +23,7 @@ class Selection(NamedTuple):
         if self.rows is None:
             return self.data
         if isinstance(self.data, tuple):
-            return tuple(part[self.rows] for part in self.data)
+            return tree_map(lambda part: part[self.rows], self.data)
         return self.data[self.rows]
 
 
@@ -32,7 +33,9 @@ def checked_data(data: Any) -> Any:
     check_row_counts(parts)
     if not is_finite(parts):
         raise ValueError(NOT_FINITE)
-    return parts if isinstance(data, tuple) else parts[0]
+    if not isinstance(data, tuple):
+        return parts[0]
+    return type(data)(*parts) if hasattr(data, "_fields") else parts
 
 
 def check_row_counts(parts: Any) -> None:
@@ -54,8 +57,8 @@ def check_unmasked(batch: Batch) -> None:
     if any(map(np.ma.is_masked, leaves(batch))):
         raise ValueError(
             "data is a masked array with hidden entries, and the backends would use them all the "
-            "same. Drop those rows, or give (data.filled(0), ~data.mask) and weight the cost by "
-            "the second part."
+            "same. Drop those rows, or give (data.filled(0), ~numpy.ma.getmaskarray(data)) and "
+            "weight the cost by the second part."
         )
 
 

@@ -49,11 +49,11 @@ class Blocks(Rows):
         self._is_tuple = isinstance(data, tuple)
         self._blocks, sizes = aligned(data if self._is_tuple else (data,))
         self._starts = np.append(0, np.cumsum(sizes))
-        surveys = dask.compute(*(dask.delayed(_survey)(block) for block in self._blocks))
-        if not all(is_sound for _, is_sound in surveys):
+        found = dask.compute(*(dask.delayed(_size_and_soundness)(block) for block in self._blocks))
+        if not all(is_sound for _, is_sound in found):
             raise ValueError(NOT_FINITE)
         self.size = self.rows_to_batch = int(self._starts[-1])
-        self.bytes_of_data = max(sum(size for size, _ in surveys), 1)
+        self.bytes_of_data = max(sum(size for size, _ in found), 1)
         self.can_halve = self.size >= 2
         self._note(piece_size)
         self._held = min(max(min(self.most_sampled, _HELD_ROWS), self.piece_rows), self.size)
@@ -182,7 +182,7 @@ def _packed(function: Any) -> Any:
 _unpacked = lru_cache(maxsize=16)(pickle.loads)
 
 
-def _survey(block: list[Any]) -> tuple[int, bool]:
+def _size_and_soundness(block: list[Any]) -> tuple[int, bool]:
     parts = list(map(indexable, block))
     return count_bytes(parts), is_finite(parts)
 

@@ -8,24 +8,25 @@ from typing import Any
 
 import numpy as np
 import psutil
-import pymanopt
 
+from pymanopt_stochastic._arrays import is_on_device
 from pymanopt_stochastic._geometry.trees import Point, leaves
-from pymanopt_stochastic._problem.batch_cost import BatchCost
+from pymanopt_stochastic._problem.backends import Jax, PyTorch
 from pymanopt_stochastic._problem.batches import Batch, Selection, count_rows
+from pymanopt_stochastic._problem.functions import BatchFunctions
 
 #: The cost is measured on so many rows, and on so many copies of them.
 _ROWS, _COPIES = 128, 4
 
 
-def bytes_by_rows(functions: BatchCost, point: Point, batch: Batch) -> Callable[[int], float]:
+def bytes_by_rows(functions: BatchFunctions, point: Point, batch: Batch) -> Callable[[int], float]:
     """The memory of one call, as `a * rows + b * rows**2` through its memory at two small sizes.
 
     Memory that is linear in the rows at most quadruples with them, so any excess is for pairs.
     """
     rows = np.arange(_ROWS) % count_rows(batch)
     few, more = (Selection(batch, chosen).take() for chosen in (rows, np.tile(rows, _COPIES)))
-    measure = _MEASURES.get(functions.backend, _in_numpy)
+    measure = _MEASURES.get(type(functions.backend), _in_numpy)
     measure(functions, point, few)  # A first call may import modules and fill caches.
     small, large = measure(functions, point, few), measure(functions, point, more)
     size = _ROWS * _COPIES
@@ -48,6 +49,19 @@ def free_bytes() -> float:
     return min(free)
 
 
+def free_device_bytes(data: Any) -> float | None:
+    """The memory that is free beside data on a device, or None if its library does not tell."""
+    device: Any = next((part.device for part in leaves(data) if is_on_device(part)), None)
+    if getattr(device, "type", None) == "cuda":
+        import torch
+
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    if stats := hasattr(device, "memory_stats") and device.memory_stats():  # JAX's.
+        return stats["bytes_limit"] - stats["bytes_in_use"]
+    return None
+
+
 def _group_limits() -> Iterator[int]:
     """Those of Linux's control groups, by which containers and batch systems share a machine."""
     files = {"": "/sys/fs/cgroup{}/memory.max"}
@@ -63,7 +77,7 @@ def _group_limits() -> Iterator[int]:
 # A cost may fail on a few rows. Each of these then gives the memory that it took until then.
 
 
-def _in_numpy(functions: BatchCost, point: Point, batch: Batch) -> int:
+def _in_numpy(functions: BatchFunctions, point: Point, batch: Batch) -> int:
     """The peak, which NumPy reports to `tracemalloc`."""
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
@@ -78,7 +92,7 @@ def _in_numpy(functions: BatchCost, point: Point, batch: Batch) -> int:
             tracemalloc.stop()
 
 
-def _in_pytorch(functions: BatchCost, point: Point, batch: Batch) -> int:
+def _in_pytorch(functions: BatchFunctions, point: Point, batch: Batch) -> int:
     """All the new tensors, since the graph keeps most of them for the gradient."""
     import torch
 
@@ -99,11 +113,11 @@ def _in_pytorch(functions: BatchCost, point: Point, batch: Batch) -> int:
             return result
 
     with suppress(Exception), Counting():
-        functions.cost(point, batch)
+        functions.value(point, batch)
     return sum(sizes) + _in_numpy(functions, point, batch)
 
 
-def _in_jax(functions: BatchCost, point: Point, batch: Batch) -> int:
+def _in_jax(functions: BatchFunctions, point: Point, batch: Batch) -> int:
     """All the arrays of the traced program, or those that the gradient keeps if it has none."""
     import jax
     from jax.extend.core import jaxprs_in_params
@@ -114,7 +128,7 @@ def _in_jax(functions: BatchCost, point: Point, batch: Batch) -> int:
         return sum(a.size * a.dtype.itemsize for a in arrays) + sum(map(of_program, inner))
 
     def cost(*arguments: Any) -> Any:  # JAX keeps a trace for each object, so this one is new.
-        return functions.given_cost(*arguments)
+        return functions.backend.cost(*arguments)
 
     with suppress(Exception):
         return of_program(jax.make_jaxpr(cost)(*leaves(point), batch).jaxpr)
@@ -124,4 +138,4 @@ def _in_jax(functions: BatchCost, point: Point, batch: Batch) -> int:
     return 0
 
 
-_MEASURES = {pymanopt.function.pytorch: _in_pytorch, pymanopt.function.jax: _in_jax}
+_MEASURES = {PyTorch: _in_pytorch, Jax: _in_jax}

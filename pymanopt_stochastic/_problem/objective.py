@@ -3,21 +3,25 @@
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from pymanopt_stochastic._arrays import epsilon
 from pymanopt_stochastic._geometry.space import Space, States, Vector
-from pymanopt_stochastic._geometry.trees import Point, leaves
-from pymanopt_stochastic._problem.oracle import Pieces
+from pymanopt_stochastic._geometry.trees import Point, as_arrays, leaves, magnitude
+from pymanopt_stochastic._problem.batches import Batch
+from pymanopt_stochastic._problem.row_sample import RowSample
 from pymanopt_stochastic._problem.whole import WholeProblem
 
 Operator = Callable[[Vector], Vector]
 
 #: What a user's function raises at a point far from the run's own, where it need have no value.
 NO_VALUE = ArithmeticError, ValueError, RuntimeError
+#: The random starts that are tried, before the cost counts as having no value.
+_DRAWS = 20
 
 
 class Position(NamedTuple):
@@ -44,53 +48,56 @@ class Budget:
 class Objective:
     """Costs and gradients are in `unit`s, so that their squares are clear of overflow."""
 
-    def __init__(self, oracle: WholeProblem, start: Point, rng: np.random.Generator) -> None:
-        self.oracle, self.rng = oracle, rng
-        self.space = Space(oracle.geometry, start)
+    def __init__(self, whole: WholeProblem, start: Point, rng: np.random.Generator) -> None:
+        """Raises a FloatingPointError if the cost or the gradient is not finite at the start."""
+        self.whole, self.rng, self.space = whole, rng, Space(whole.geometry, start)
         self.budget, self.unit = Budget(), 1.0
         self._mask: Vector | float = 1.0
-        #: The batches that the cost is the mean of, or None for the problem's own functions.
-        self.batches: Pieces = oracle.few_rows(start)
+        #: The cost is the mean of these functions over these batches.
+        self._functions, self.batches = whole.whole_functions, whole.few_rows(start)
+        #: The cost on a few of the rows, where they are far cheaper than all.
+        self.sample: Objective | None = None
         states = self.space.enter(start)
         self.space.note_sizes(states)
         #: The rounding error of the point or of the cost, whichever is coarser.
         self.precision = max(
-            oracle.precision(self.space.point(states)),
-            *(float(np.finfo(part.dtype).eps) for part in leaves(start)),
+            whole.precision(self.space.point(states)), *map(epsilon, leaves(start))
         )
         self._full_charts = self.space.charts
-        nearby = self.space.point(self._learn_from_a_random_point(states))
-        self.batches = oracle.all_rows(nearby)
-        #: The cost on a few of the rows, where they are far cheaper than all.
-        self.sample = self.on(rows) if (rows := oracle.sample(start, rng)) else None
-        try:
-            self.start = self.at(states)
-        except FloatingPointError:
-            raise ValueError(
-                "The cost or its gradient is NaN or infinite at the starting point."
-            ) from None
+        self.batches = whole.all_rows(self.space.point(self._learn_from_a_random_point(states)))
+        self.sample = self.on(rows) if (rows := whole.sample(start, rng)) else None
+        self.start = self.at(states)
 
     def at(self, states: States) -> Position:
         """Raises a FloatingPointError where the cost or the gradient is not finite."""
         self.budget.spend()
-        cost, gradient = self.oracle.cost_and_gradient(self.space.point(states), self.batches)
+        cost, gradient = self._functions.cost_and_gradient(self.space.point(states), self._rows())
         if not math.isfinite(cost):
             raise FloatingPointError("The cost is NaN or infinite.")
         return Position(states, cost / self.unit, self._flat(states, gradient))
 
     def cost(self, states: States) -> float:
-        return self.oracle.mean_cost(self.space.point(states), self.batches) / self.unit
+        return self._functions.cost(self.space.point(states), self._rows()) / self.unit
 
     def gradient(self, states: States) -> Vector:
         self.budget.spend()
-        return self._flat(states, self.oracle.mean_gradient(self.space.point(states), self.batches))
+        point = self.space.point(states)
+        if isinstance(self.batches, RowSample):
+            return self._flat(states, self.batches.gradient(self._functions, point))
+        return self._flat(states, self._functions.gradient(point, self._rows()))
+
+    def _rows(self) -> Iterable[Batch]:
+        """A call on all the rows gets the room of the sample's copy."""
+        if self.sample and isinstance(self.sample.batches, RowSample):
+            self.sample.batches.drop()
+        return self.batches
 
     def without_cost(self, states: States) -> Position:
         return Position(states, math.nan, self.gradient(states))
 
     def point(self, position: Position) -> Point:
         """As the user is handed it."""
-        return self.space.point(position.states)
+        return as_arrays(self.space.point(position.states))
 
     def rounding(self, cost: float) -> float:
         """The least by which two costs of this size must differ, to be told apart."""
@@ -134,15 +141,15 @@ class Objective:
 
     def given_hessian(self, here: Position) -> Operator | None:
         """The Hessian that the user wrote, if there is one."""
-        if not self.oracle.has_hessian:
+        if not self.whole.has_hessian:
             return None
-        space, states, problem = self.space, here.states, self.oracle.problem
+        space, states, problem = self.space, here.states, self.whole.problem
 
         def product(vector: Vector) -> Vector:
             self.budget.spend()
             tangent = space.to_tangent(states, vector)
             image = problem.riemannian_hessian(space.point(states), tangent)
-            image = space.geometry.as_vector(space.point(states), image)
+            image = space.geometry.as_vector(image)
             return space.project(states, self._flat(states, image))
 
         return product
@@ -157,10 +164,10 @@ class Objective:
         """A longer step, over which the cost itself changes by more than its rounding."""
         return self.precision**0.32
 
-    def on(self, batches: Pieces) -> "Objective":
+    def on(self, batches: Iterable[Batch]) -> "Objective":
         """The same cost on other rows."""
         other = copy.copy(self)
-        other.batches = batches
+        other._functions, other.batches, other.sample = self.whole.functions, batches, None
         return other
 
     def holding(self, mask: Vector) -> "Objective":
@@ -186,7 +193,7 @@ class Objective:
 
     def adapt_unit(self, here: Position) -> bool:
         """Take a new unit if the cost has fallen very far below the old, and say so."""
-        size = max(abs(here.cost), np.abs(here.gradient).max())
+        size = max(abs(here.cost), magnitude(here.gradient))
         if not (size < 1e-50 and size * self.unit > 1e-200):
             return False
         factor = 2.0 ** math.frexp(size)[1]
@@ -222,13 +229,23 @@ class Objective:
             gradient = self.gradient(states)
         except (FloatingPointError, np.linalg.LinAlgError):
             return start
-        self.unit = 2.0 ** math.frexp(np.abs(gradient).max())[1]
+        self.unit = 2.0 ** math.frexp(magnitude(gradient))[1]
         groups = space.each(states, gradient / self.unit)
         space.charts = [c.without_symmetry(s, g, 300 * self.precision) for c, s, g in groups]
         return states
 
     def _flat(self, states: States, gradient: object) -> Vector:
         vector = self.space.from_gradient(states, gradient) * (self._mask / self.unit)
-        if not math.isfinite(vector.sum()):
+        if not math.isfinite(float(vector.sum())):
             raise FloatingPointError("The gradient is NaN or infinite.")
         return vector
+
+
+def first_objective(whole: WholeProblem, start: Point, rng: np.random.Generator) -> Objective:
+    """A random start at which the cost has no value is drawn again."""
+    for _ in range(_DRAWS if whole.random_factors else 1):
+        try:
+            return Objective(whole, start, rng)
+        except FloatingPointError:
+            start = whole.start(rng)
+    raise whole.no_value_at_start()

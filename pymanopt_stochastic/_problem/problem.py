@@ -2,31 +2,25 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pymanopt
-from pymanopt.manifolds.manifold import Manifold
 
-from pymanopt_stochastic._geometry.general import REAL_ANSWER, Family
-from pymanopt_stochastic._geometry.geometry import Geometry
-from pymanopt_stochastic._geometry.trees import (
-    Point,
-    TangentVector,
-    as_array,
-    has_complex,
-    leaves,
-)
+from pymanopt_stochastic._geometry.family import REAL_ANSWER, Family
+from pymanopt_stochastic._geometry.product import Geometry
+from pymanopt_stochastic._geometry.trees import Point, TangentVector, as_arrays, has_complex, leaves
 from pymanopt_stochastic._problem.all_rows import AllRows
-from pymanopt_stochastic._problem.batch_cost import BatchCost
+from pymanopt_stochastic._problem.backends import backend_for
 from pymanopt_stochastic._problem.batches import Batch
+from pymanopt_stochastic._problem.functions import BatchFunctions
 from pymanopt_stochastic._problem.streams import as_source
+from pymanopt_stochastic._pymanopt import Manifold, Problem, decorators, is_decorated
 
 
-class StochasticProblem(pymanopt.Problem):
+class StochasticProblem(Problem):
     """Minimise the mean of a cost over data.
 
     This is an ordinary Pymanopt problem too. Its `cost` and derivatives are those of one call on
@@ -58,7 +52,7 @@ class StochasticProblem(pymanopt.Problem):
             differs from one call. A number asks for the mean over random pieces of at most so many
             rows, whatever the cost. None always makes one call, and `solve` then uses no batches.
         backend: The decorator from `pymanopt.function` for the library that `cost` is written
-            in. The point is converted for it and sent to the data's device, and the batch is passed
+            in. It gets the point as that library's array on the data's device, and the batch
             as it is. A JAX cost is compiled for a run, so what else it reads must not change until
             that ends.
     """
@@ -74,7 +68,7 @@ class StochasticProblem(pymanopt.Problem):
         euclidean_hessian: Callable[..., Any] | None = None,
         preconditioner: Callable[[Point, TangentVector], TangentVector] | None = None,
         piece_size: int | str | None = "auto",
-        backend: Callable[..., Any] = pymanopt.function.autograd,
+        backend: Callable[..., Any] = decorators.autograd,
     ) -> None:
         check_manifold(manifold)
         given = {
@@ -82,9 +76,9 @@ class StochasticProblem(pymanopt.Problem):
             "riemannian_gradient": riemannian_gradient,
             "euclidean_hessian": euclidean_hessian,
         }
-        self._derivatives = {name: f for name, f in given.items() if f is not None}
-        for name, function in {"cost": cost, **self._derivatives}.items():
-            if not callable(function) or hasattr(function, "get_gradient_operator"):
+        derivatives = {name: f for name, f in given.items() if f is not None}
+        for name, function in {"cost": cost, **derivatives}.items():
+            if not callable(function) or is_decorated(function):
                 raise ValueError(
                     f"{name} must be a plain function that takes the batch last, with no "
                     "decorator from pymanopt.function. Pass that as backend."
@@ -94,14 +88,17 @@ class StochasticProblem(pymanopt.Problem):
         if not (preconditioner is None or callable(preconditioner)):
             raise ValueError("preconditioner must be a function of a point and a tangent vector.")
         self._geometry = Geometry(manifold)
-        self._on_batch = on_batch = BatchCost(manifold, cost, self._derivatives, backend)
-        self._has_exact_hessian = bool(euclidean_hessian) or not on_batch.given_gradient
+        self._functions = functions = BatchFunctions(
+            self._geometry, backend_for(cost, manifold, backend), derivatives
+        )
+        self._has_exact_hessian = bool(euclidean_hessian) or not functions.given_gradient
         self._source = as_source(data, piece_size)
-        self._source.check(on_batch)
-        self._all_rows = AllRows(self._source, on_batch)
+        self._source.check(functions)
+        functions.backend.find_device(self._source.monitored[0])
+        self._all_rows = AllRows(self._source, functions)
         # Pymanopt checks these, and the properties below take their place.
-        functions = on_batch.on_one_batch(self._source.monitored[0], on_batch.function)
-        super().__init__(manifold, **functions, preconditioner=preconditioner)
+        on_a_batch = functions.for_pymanopt(self._source.monitored[0])
+        super().__init__(manifold, **on_a_batch, preconditioner=preconditioner)
         if has_complex(self._source.monitored[0]) and not has_complex(
             [factor.model for factor in self._geometry.factors]
         ):
@@ -109,7 +106,7 @@ class StochasticProblem(pymanopt.Problem):
 
     @property
     def cost(self) -> Callable[[Point], Any]:
-        return partial(self._all_rows.mean, self._on_batch.cost)
+        return partial(self._all_rows.mean, self._functions.value)
 
     @property
     def euclidean_gradient(self) -> Callable[[Point], Any]:
@@ -129,7 +126,7 @@ class StochasticProblem(pymanopt.Problem):
 
     def batch_cost(self, point: Point, batch: Batch) -> float:
         """The mean cost of one batch."""
-        return as_number(self._on_batch.cost(point, batch))
+        return self._functions.cost(point, [batch])
 
     def batch_gradient(self, point: Point, batch: Batch) -> TangentVector:
         """The Riemannian gradient on one batch.
@@ -137,24 +134,21 @@ class StochasticProblem(pymanopt.Problem):
         Raises:
             FloatingPointError: If differentiating meets a cost that is NaN or infinite.
         """
-        return self._as_tangent(point, self._on_batch.gradient(point, batch))
-
-    def _as_tangent(self, point: Point, raw_gradient: Any) -> TangentVector:
-        if "riemannian_gradient" in self._derivatives:
-            return self._geometry.given_gradient(point, raw_gradient)
-        return self._geometry.riemannian(point, raw_gradient)
+        return self._functions.gradient(point, [batch])
 
     def _tangent_gradient(self, point: Point) -> TangentVector:
-        if "riemannian_gradient" in self._derivatives:
-            return self._as_tangent(point, self._batch_by_batch("riemannian_gradient")(point))
-        return self._as_tangent(point, self.euclidean_gradient(point))
+        if self._functions.is_riemannian:
+            slope = self._batch_by_batch("riemannian_gradient")(point)
+        else:
+            slope = self.euclidean_gradient(point)
+        return self._functions.as_tangent(point, as_arrays(slope))
 
     def _tangent_hessian(self, point: Point, vector: TangentVector) -> TangentVector:
         geometry = self._geometry
         if self._has_exact_hessian and all(factor.has_hessian for factor in geometry.factors):
             try:
                 image = self._converted_hessian(point, vector)
-                return geometry.as_vector(point, geometry.map(_tangent_part, point, image))
+                return geometry.as_vector(geometry.map(_tangent_part, point, image))
             except NotImplementedError:  # The manifold cannot convert it.
                 pass
         if not (norm := geometry.norm(point, vector)):
@@ -176,7 +170,7 @@ class StochasticProblem(pymanopt.Problem):
 
     def _batch_by_batch(self, name: str) -> Callable[..., Any]:
         """Differentiating the mean of pieces would hold every piece's graph at once."""
-        return partial(self._all_rows.mean, partial(self._on_batch.derivative, name))
+        return partial(self._all_rows.mean, partial(self._functions.derivative, name))
 
 
 def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> TangentVector:
@@ -184,27 +178,12 @@ def _tangent_part(factor: Family, point: Point, vector: TangentVector) -> Tangen
     return factor.project(point, vector)
 
 
-@contextmanager
-def compiling(problem: pymanopt.Problem) -> Iterator[None]:
+def compiling(problem: Problem) -> Any:
     """Within this, a JAX cost is compiled, and so is blind to any change but of its arguments."""
-    functions = problem._on_batch.compiled if isinstance(problem, StochasticProblem) else []
-    with ExitStack() as stack:
-        for function in functions:
-            stack.enter_context(function.running())
-        yield
+    has_data = isinstance(problem, StochasticProblem)
+    return problem._functions.backend.compiling() if has_data else nullcontext()
 
 
 def check_manifold(manifold: object) -> None:
     if not isinstance(manifold, Manifold):
         raise ValueError(f"manifold must be a Pymanopt manifold, not {manifold!r}.")
-
-
-def as_number(cost: Any) -> float:
-    if cost is None or (cost := as_array(cost)).size != 1:
-        raise ValueError(
-            f"The cost must be one number, the mean over the batch, not {type(cost).__name__} of "
-            f"shape {np.shape(cost)}."
-        )
-    if abs(cost.imag) > 1e-6 * abs(cost.real):
-        raise ValueError(f"The cost must be real, not {cost.item()}. Take abs() or the real part.")
-    return float(cost.real.item())

@@ -7,12 +7,13 @@ from typing import Any
 import autograd
 import numpy as np
 from autograd.extend import defvjp, primitive
-from pymanopt.manifolds.manifold import Manifold
 from scipy import sparse
 
-from pymanopt_stochastic._geometry.geometry import Geometry
-from pymanopt_stochastic._geometry.trees import Point, as_array, describe, is_tensor, shapes
+from pymanopt_stochastic._arrays import as_array, beside, is_on_device
+from pymanopt_stochastic._geometry.product import Geometry
+from pymanopt_stochastic._geometry.trees import Point, describe, shapes
 from pymanopt_stochastic._problem.batches import Batch, copied
+from pymanopt_stochastic._pymanopt import Manifold
 
 
 class ProjectedLoss:
@@ -39,13 +40,13 @@ class ProjectedLoss:
 
     def unpack(self, batch: Batch) -> tuple[Any, tuple[Any, ...]]:
         rows, *rest = batch if isinstance(batch, tuple | list) else (batch,)
-        rows = rows if sparse.issparse(rows) else as_array(rows)
-        if rows.shape[1:] != (self._columns,):
+        rows = rows if sparse.issparse(rows) or is_on_device(rows) else as_array(rows)
+        if tuple(rows.shape[1:]) != (self._columns,):
             raise ValueError(
                 f"The rows of data must be a matrix with {self._columns} columns to match "
                 f"'{self._first}', not of shape {rows.shape}."
             )
-        return rows, tuple(as_array(part) if is_tensor(part) else part for part in rest)
+        return rows, tuple(as_array(part) if hasattr(part, "__dlpack__") else part for part in rest)
 
     def value(self, projected: Any, others: Sequence[Any], rest: Sequence[Any]) -> Any:
         return self._loss(projected, *others, *rest)
@@ -72,7 +73,7 @@ class ProjectedLoss:
 
     def euclidean_gradient(self, point: Point, rows: Any, rest: Sequence[Any]) -> Any:
         first, *others = self._geometry.split(point)
-        return self._pulled_back(rows, rows @ first, others, rest)
+        return self._pulled_back(rows, _product(rows, first), others, rest)
 
     def gradient(self, *arguments: Any) -> Any:
         """Called as a `StochasticProblem` calls its `euclidean_gradient`."""
@@ -82,14 +83,14 @@ class ProjectedLoss:
 
     def cost_and_gradient(self, point: Point, batch: Batch) -> tuple[Any, Any]:
         (first, *others), (rows, rest) = self._geometry.split(point), self.unpack(batch)
-        projected = rows @ first
+        projected = _product(rows, first)
         return self.value(projected, others, rest), self._pulled_back(rows, projected, others, rest)
 
     def _pulled_back(
         self, rows: Any, projected: np.ndarray, others: Sequence[Any], rest: Sequence[Any]
     ) -> Any:
         slope, *others = self.slopes(projected, others, rest)
-        return self._geometry.join([(rows.T @ slope.conj()).conj(), *others])
+        return self._geometry.join([_product(rows.T, slope.conj()).conj(), *others])
 
 
 def _finite(cost: Callable[..., Any]) -> Callable[..., Any]:
@@ -104,10 +105,13 @@ def _finite(cost: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-@primitive
-def _project(rows: Any, point: np.ndarray) -> np.ndarray:
-    """A product that autograd can differentiate, to any order, though the rows be sparse."""
-    return rows @ point
+def _product(rows: Any, matrix: np.ndarray) -> np.ndarray:
+    """Rows on a device stay there, and the product comes to the loss, which is NumPy's."""
+    if is_on_device(rows):
+        return as_array(rows @ beside(rows, matrix, rows.dtype))
+    return rows @ matrix
 
 
+#: Autograd can differentiate this to any order, though the rows be sparse.
+_project = primitive(_product)
 defvjp(_project, lambda _, rows, point: lambda slope: _project(rows.T, slope), argnums=[1])

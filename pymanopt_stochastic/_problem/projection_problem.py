@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from pymanopt.manifolds.manifold import Manifold
-
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
 from pymanopt_stochastic._problem.problem import StochasticProblem, check_manifold
 from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
+from pymanopt_stochastic._pymanopt import Manifold
 
 
 class ProjectionProblem(StochasticProblem):
@@ -49,7 +48,7 @@ class ProjectionProblem(StochasticProblem):
             preconditioner=preconditioner,
             piece_size=piece_size,
         )
-        self._on_batch.together = self._projected.cost_and_gradient
+        self._functions.together = self._projected.cost_and_gradient
         self._has_exact_hessian = loss_gradient is None
         for batch in self._source.monitored:
             self._projected.unpack(batch)  # Checks the shape.

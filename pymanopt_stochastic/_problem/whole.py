@@ -1,15 +1,15 @@
-"""A problem's cost on all its data, for a solver that needs it again and again."""
+"""A problem as the exact method sees it: all its rows, and the samples that may stand in."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-import pymanopt
 
+from pymanopt_stochastic._arrays import Array, as_array, is_on_device
 from pymanopt_stochastic._geometry.starts import starting_point
-from pymanopt_stochastic._geometry.trees import Point, TangentVector, as_array, tree_map
+from pymanopt_stochastic._geometry.trees import Point, leaves, tree_map
 from pymanopt_stochastic._problem.additive import is_mean_of_parts, on_trial
 from pymanopt_stochastic._problem.batches import (
     Batch,
@@ -18,63 +18,45 @@ from pymanopt_stochastic._problem.batches import (
     count_rows,
     is_finite,
 )
-from pymanopt_stochastic._problem.devices import LATENCY_BYTES, device_of
 from pymanopt_stochastic._problem.means import mean_over
-from pymanopt_stochastic._problem.oracle import Oracle, Pieces, is_given
-from pymanopt_stochastic._problem.problem import as_number
-from pymanopt_stochastic._problem.sources import RandomPieces, Rows, cut
+from pymanopt_stochastic._problem.parts import ProblemParts
+from pymanopt_stochastic._problem.row_sample import RowSample
+from pymanopt_stochastic._problem.sources import RandomPieces, Rows
+from pymanopt_stochastic._pymanopt import Problem, has_preconditioner, is_decorated
 
 #: A sample is one row in 8, but for these bounds, or one in 30 of very many.
 _FEWEST_ROWS, _MOST_ROWS = 256, 1024
 #: It must be this many times cheaper than all the rows.
 _CHEAPER = 6
-#: The rows of a batch that are repeated, to tell a penalty from a sum over rows.
-_FEW = np.arange(8)
 #: The largest data of which a solver may keep a copy.
 _HELD_BYTES = 2**28
+#: A call on a device takes about as long to start as reading this many bytes there does.
+_LATENCY_BYTES = 2**30
 
 
-class RowSample:
-    """A sample, in pieces. Its copy of the rows can be dropped, to leave room for a call on all."""
+class WholeProblem(ProblemParts):
+    """`start` is the user's, or None."""
 
-    def __init__(self, selection: Selection, rows: int, piece_rows: int) -> None:
-        self._selection, self.rows, self._piece_rows = selection, rows, piece_rows
-        self._pieces: list[Batch] = []
-        #: Whether the cost is a sum over rows, so that a piece's has another scale than the whole.
-        self.is_of_a_sum = False
-
-    def __iter__(self) -> Iterator[Batch]:
-        self._pieces = self._pieces or list(cut(self._selection.take(), self._piece_rows))
-        return iter(self._pieces)
-
-    def drop(self) -> None:
-        self._pieces = []
-
-
-class WholeProblem(Oracle):
-    def __init__(self, problem: pymanopt.Problem) -> None:
-        super().__init__(problem)
+    def __init__(self, problem: Problem, start: Point) -> None:
+        super().__init__(problem, start)
         if self.is_mean and not self.source.is_whole:
             raise ValueError(
                 "A stream, a sampler or a Stratified view has no exact answer, since its cost is "
                 "known only from a sample. Give all the rows as an array, a sparse matrix or a "
                 "tuple of those, or run AdaptiveSGD."
             )
+        self._given = start
+        parts = [None] * len(self.geometry.factors) if start is None else self.geometry.split(start)
         #: The factors whose start is left to chance.
-        self.random_factors: list[int] = []
-        self._takes_batches: bool | None = None
-        self._sample: RowSample | None = None
-        #: Whether the cost has been finite on all the rows at some point.
-        self._has_a_value = False
-
-    def start(self, given: Point, rng: np.random.Generator, *, name: str) -> Point:
-        """In double precision, unless the user's own function might refuse that."""
-        point = starting_point(self.geometry, given, rng, name=name)
-        parts = [None] * len(self.geometry.factors) if given is None else self.geometry.split(given)
         self.random_factors = [factor for factor, part in enumerate(parts) if part is None]
-        if not self.has_data:
-            return point
-        return tree_map(lambda part: part.astype(np.promote_types(part.dtype, float)), point)
+        self._takes_batches: bool | None = None
+
+    def start(self, rng: np.random.Generator, name: str = "initial_point") -> Point:
+        """In double precision, unless the user's own function might refuse that."""
+        point = starting_point(self.geometry, self._given, rng, name=name)
+        if self.has_data:
+            point = tree_map(lambda part: part.astype(np.promote_types(part.dtype, float)), point)
+        return self.sent(point)
 
     def takes_batches(self, point: Point) -> bool:
         """Whether the cost has a value on a sample. It may need every row, or every class."""
@@ -89,18 +71,18 @@ class WholeProblem(Oracle):
         if not self.takes_batches(point):
             return False
         try:
-            return is_mean_of_parts(self.cost, point, self.source.monitored[0])
+            return is_mean_of_parts(self.functions.value, point, self.source.monitored[0])
         except Exception:
             return False
 
-    def few_rows(self, point: Point) -> Pieces:
+    def few_rows(self, point: Point) -> Iterable[Batch]:
         """Enough rows to tell the cost's scale and type."""
         return self.source.monitored if self.takes_batches(point) else self.all_rows(point)
 
-    def all_rows(self, point: Point) -> Pieces:
+    def all_rows(self, point: Point) -> Iterable[Batch]:
         """What the problem's cost is evaluated on. Pieces in place of one call are checked."""
         if not self.is_mean:
-            return None
+            return [None]
         batches = self.problem._all_rows.batches(point)
         # Copying the rows into random pieces takes as long as a cheap cost does.
         is_held = isinstance(batches, RandomPieces) and self.source.bytes_of_data <= _HELD_BYTES
@@ -120,10 +102,9 @@ class WholeProblem(Oracle):
         count = max(min(rows // 8, _MOST_ROWS), _FEWEST_ROWS, min(rows // 30, source.most_sampled))
         if self.batches_in_a_pass(count) < _CHEAPER:
             return None
-        sample = RowSample(source.sample(rng, count), count, source.piece_rows)
-        sample.is_of_a_sum = not source.is_cut and self._looks_like_a_sum(point)
-        self._sample = sample if self._has_gradient(point, sample) else None
-        return self._sample
+        is_of_a_sum = not source.is_cut and self._looks_like_a_sum(point)
+        sample = RowSample(source, source.sample(rng, count), count, is_of_a_sum=is_of_a_sum)
+        return sample if self._has_gradient(point, sample) else None
 
     def halves(self, point: Point, rng: np.random.Generator) -> list[Iterable[Batch]]:
         """Two random halves of the rows. A FloatingPointError if the cost needs them all."""
@@ -151,75 +132,55 @@ class WholeProblem(Oracle):
             return 0
         data = self.source.bytes_of_data
         point = touches_point * count_bytes([factor.model for factor in self.geometry.factors])
-        fixed = point + LATENCY_BYTES * (device_of(self.source.monitored) is not None)
+        fixed = point + _LATENCY_BYTES * any(map(is_on_device, leaves(self.source.monitored)))
         return (data + fixed) / (data * rows / total + fixed)
 
-    def mean_cost(self, point: Point, pieces: Pieces) -> float:
-        self._make_room(pieces)
-        return super().mean_cost(point, pieces)
-
-    def cost_and_gradient(self, point: Point, pieces: Pieces) -> tuple[float, TangentVector]:
-        if pieces is None:
-            return as_number(self.problem.cost(point)), self.full_gradient(point)
-        self._make_room(pieces)
-        try:
-            cost, gradient = mean_over(self.problem._on_batch.cost_and_gradient, pieces)(point)
-            if not (self._has_a_value or is_finite([cost, gradient])):
-                raise FloatingPointError("The cost or its gradient is NaN or infinite.")
-        except FloatingPointError:
-            if self._has_a_value or not self.problem._all_rows.obstacle:
-                raise
-            raise self.problem._all_rows.refusal(
-                "At the starting point the cost or its gradient is NaN or infinite on a piece of "
-                "the rows, as on one that lacks a class"
-            ) from None
-        self._has_a_value = True
-        return as_number(cost), self.checked(point, self.problem._as_tangent(point, gradient))
-
-    def mean_gradient(self, point: Point, pieces: Pieces) -> TangentVector:
-        if not isinstance(pieces, RowSample):
-            self._make_room(pieces)
-            return super().mean_gradient(point, pieces)
-        # A sample only guides the steps. Where the cost has no value on it, it shows no curvature.
-        with suppress(Exception), on_trial():
-            estimate = self._gradient_of_a_sum if pieces.is_of_a_sum else super().mean_gradient
-            if is_finite(gradient := estimate(point, pieces)):
-                return gradient
-        return self.geometry.as_vector(point, self.problem.manifold.zero_vector(point))
+    def cost(self, point: Point) -> float:
+        return self.whole_functions.cost(point, self.all_rows(point))
 
     def precision(self, point: Point) -> float:
         """The rounding error of the type that the cost comes in."""
-        if (rows := self.few_rows(point)) is not None:
-            cost = mean_over(self.problem._on_batch.cost, rows)(point)
-        elif self.has_data:
-            cost = self.problem._on_batch.cost(point, self.source.monitored[0])
-        else:
-            cost = self.problem.cost(point)
-        dtype = as_array(cost).dtype
+        rows = self.few_rows(point) if self.is_mean else self.source.monitored[:1]
+        dtype = as_array(mean_over(self.functions.value, rows)(point)).dtype
         return float(np.finfo(dtype if dtype.kind in "fc" else float).eps)
+
+    def no_value_at_start(self) -> ValueError:
+        if self.is_mean and self.problem._all_rows.obstacle:
+            return self.problem._all_rows.refusal(
+                "At the starting point the cost or its gradient is NaN or infinite on a piece of "
+                "the rows, as on one that lacks a class"
+            )
+        advice = " Give an initial_point at which it has a value." * bool(self.random_factors)
+        return ValueError(
+            f"The cost or its gradient is NaN or infinite at the starting point.{advice}"
+        )
 
     @cached_property
     def has_hessian(self) -> bool:
         """Whether the user wrote one. A backend's takes longer than a difference of gradients."""
         problem = self.problem
         if self.has_data:
-            return "euclidean_hessian" in problem._derivatives
+            return "euclidean_hessian" in problem._functions.derivatives
         try:
-            return is_given(problem.riemannian_hessian) or is_given(problem.euclidean_hessian)
+            return is_decorated(problem.riemannian_hessian) or is_decorated(
+                problem.euclidean_hessian
+            )
         except NotImplementedError:
             return False
 
-    @property
-    def has_preconditioner(self) -> bool:
-        """Pymanopt's default is a function of its own."""
-        module = getattr(self.problem.preconditioner, "__module__", None)
-        return module != pymanopt.Problem.__module__
+    @cached_property
+    def home(self) -> Array | None:
+        """The user's Hessian and preconditioner are promised NumPy's arrays."""
+        home = self.whole_functions.home()
+        return (
+            None if home is None or self.has_hessian or has_preconditioner(self.problem) else home
+        )
 
     def _has_gradient(self, point: Point, batches: Iterable[Batch]) -> bool:
         """A fault of the cost's own will show again in the call on all the rows."""
         try:
             with on_trial():
-                values = (self.problem._on_batch.cost_and_gradient(point, b) for b in batches)
+                values = (self.functions.value_and_slope(point, b) for b in batches)
                 return all(map(is_finite, values))
         except Exception:
             return False
@@ -230,21 +191,7 @@ class WholeProblem(Oracle):
         rows = np.arange(min(count_rows(batch), _FEWEST_ROWS))
         with suppress(Exception), on_trial():
             copies = (Selection(batch, rows.repeat(count)).take() for count in (1, 2, 3))
-            once, twice, thrice = (self.cost(point, each) for each in copies)
+            once, twice, thrice = (self.functions.cost(point, [each]) for each in copies)
             grows = abs(twice - once) > 1e-5 * abs(once)  # By more than rounding.
             return grows and math.isclose(twice - once, thrice - twice, rel_tol=0.01)
         return False
-
-    def _gradient_of_a_sum(self, point: Point, sample: RowSample) -> TangentVector:
-        """The rows' terms are scaled up to all the rows. A penalty does not grow with them."""
-        on_batch, pieces = self.problem._on_batch.gradient, list(sample)
-        once, twice = (on_batch(point, Selection(pieces[0], _FEW.repeat(n)).take()) for n in (1, 2))
-        penalty = tree_map(lambda first, second: 2 * first - second, once, twice)
-        scale = self.source.rows_to_batch * len(pieces) / sample.rows
-        mean = mean_over(on_batch, pieces)(point)
-        whole = tree_map(lambda both, fixed: fixed + scale * (both - fixed), mean, penalty)
-        return self.problem._as_tangent(point, whole)
-
-    def _make_room(self, pieces: Pieces) -> None:
-        if self._sample and pieces is not self._sample:
-            self._sample.drop()

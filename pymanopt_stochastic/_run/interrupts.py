@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Shield:
-    """Inside `with shield:`, Ctrl-C waits for the end of the block. Elsewhere it is at once."""
+class DeferredInterrupt:
+    """Inside a `with` block on this, Ctrl-C waits for its end. Elsewhere it acts at once."""
 
     def __init__(self) -> None:
         self._raised = self._waiting = False

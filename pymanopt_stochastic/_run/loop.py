@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from pymanopt_stochastic._problem.objective import OutOfTime
-from pymanopt_stochastic._run.interrupts import Shield
+from pymanopt_stochastic._run.interrupts import DeferredInterrupt
 from pymanopt_stochastic._run.progress import Callback, History, Progress, StopReason
 
 #: The seconds after which a run counts as long.
@@ -36,7 +36,7 @@ class Run:
     def __init__(self, max_time: float, callback: Callback | None) -> None:
         self._began = time.perf_counter()
         self.deadline = self._began + max_time
-        self.shield = Shield()
+        self.uninterrupted = DeferredInterrupt()
         self.callbacks = [callback] if callback else []
 
     @property
@@ -46,7 +46,7 @@ class Run:
     def advance(self, solver: Solver, end: float = math.inf) -> StopReason:
         """Step until the solver has taken `end` steps in all, or something else stops it."""
         try:
-            with self.shield.installed():
+            with self.uninterrupted.installed():
                 while not (reason := self._stop_reason(solver, end) or solver.step()):
                     if self.callbacks and self._is_stopped(solver.progress()):
                         return StopReason.CALLBACK

@@ -8,7 +8,7 @@ derivative by Y. Every retraction then has the form `P M₁ + G M₂`, and with 
 which changes U only at the batch's words. It is the dense step, not an approximation.
 
 R collects every M₁ and grows ill-conditioned, and U's rounding errors grow with |R⁻¹|. So from
-time to time R is folded into U. That is the only work that visits every row.
+time to time P is refactorised, which moves R into U. Only that work visits every row.
 """
 
 from collections.abc import Callable
@@ -28,15 +28,15 @@ from pymanopt_stochastic._sparse.gradient import Move
 from pymanopt_stochastic._sparse.rows import SparseRows
 from pymanopt_stochastic._threads import side_by_side
 
-# Fold when |R⁻¹| passes this. The point's error is about this many rounding errors.
-_FOLD_AT = {np.dtype(np.float64): 3e4, np.dtype(np.float32): 1e2}
+# Refactorise when |R⁻¹| passes this. The point's error is about this many rounding errors.
+_REFACTORISE_AT = {np.dtype(np.float64): 3e4, np.dtype(np.float32): 1e2}
 # One step may take it this many times further.
 _OVERSHOOT = 10
 # A step turns the error E = PᵀP - I into M₁ᵀEM₁. Re-orthonormalise before growth in R can
 # multiply it by more than _MAX_GROWTH, and before _MAX_ERROR rounding errors add up.
 _MAX_GROWTH = 300.0
 _MAX_ERROR = 1e5
-_ERROR_OF_A_FOLD = _MAX_ERROR / 64
+_ERROR_OF_REFACTORISING = _MAX_ERROR / 64
 # So many rows of U fit in the cache, and a thread takes so many such blocks at a time.
 _BLOCK, _BLOCKS_OF_A_THREAD = 512, 16
 
@@ -46,7 +46,7 @@ class FactoredPoint:
 
     square: np.ndarray
     _inverse: np.ndarray
-    #: |R⁻¹|², now and at its highest since the last fold.
+    #: |R⁻¹|², now and at its highest since the last refactorisation.
     _shrinkage: float
     _peak_shrinkage: float
     #: An estimate of the error in PᵀP, in rounding errors.
@@ -76,18 +76,18 @@ class FactoredPoint:
 
     def step(self, move: Move, retraction: Any) -> Callable[[], np.ndarray]:
         """Retract a move. The function returned forms the earlier point, until the next step."""
-        if move.size > largest_safe_step(self.tall.dtype):
+        if move.size > largest_safe_step(self.tall):
             return self._step_densely(move, retraction)
-        correction = self._fold_if_due()
-        limit = (_OVERSHOOT * _FOLD_AT[self.tall.dtype]) ** 2
+        correction = self._refactorise_if_due()
+        limit = (_OVERSHOOT * _REFACTORISE_AT[self.tall.dtype]) ** 2
         for _ in range(2):
             move = move if correction is None else move.corrected(correction)
-            first, second = STEP_FACTORS[retraction](move.outer, move.spin)
+            first, second = STEP_FACTORS[retraction](move.outer, move.skew_part)
             before, first = self.square, first - move.inner @ second
             square, inverse, update = self._advanced(move, first, second)
             if (shrinkage := np.vdot(inverse, inverse)) < limit:
                 break
-            correction = self.fold()
+            correction = self.refactorise()
         else:  # M₁ is nearly singular.
             return self._step_densely(move, retraction)
 
@@ -120,42 +120,46 @@ class FactoredPoint:
         point = self.to_array()
         vector = np.zeros_like(point)
         move.rows.add_transposed(move.pull, out=vector)
-        vector += point @ (move.spin - point.T @ vector)
+        vector += point @ (move.skew_part - point.T @ vector)
         self.tall = np.ascontiguousarray(tidy(RETRACTIONS[retraction](point, vector)))
         self._restart(identity(point.shape[1]))
         return lambda: point
 
-    def _fold_if_due(self) -> np.ndarray | None:
+    def _refactorise_if_due(self) -> np.ndarray | None:
         shrinkage = self._shrinkage
         self._peak_shrinkage = max(self._peak_shrinkage, shrinkage)
         growth = max(
             np.vdot(self.square, self.square) - len(self.square), self._peak_shrinkage / shrinkage
         )
         if growth > _MAX_GROWTH or self._error > _MAX_ERROR:
-            return self.fold(fully=True)
+            return self.refactorise(fully=True)
         return (
-            self.fold() if shrinkage > _FOLD_AT[self.tall.dtype] ** 2 + len(self.square) else None
+            self.refactorise()
+            if shrinkage > _REFACTORISE_AT[self.tall.dtype] ** 2 + len(self.square)
+            else None
         )
 
-    def fold(self, *, fully: bool = False) -> np.ndarray | None:
+    def refactorise(self, *, fully: bool = False) -> np.ndarray | None:
         """Move R, or only its worst directions, into U. The point stays where it is.
 
-        R shrinks fastest along the few leading directions of the data. Folding those alone takes
+        R shrinks fastest along the few leading directions of the data. Moving those alone takes
         one pass over U, where more take a product with a matrix. `fully` re-orthonormalises too,
         and returns the matrix, near the identity, by which it corrected the point.
         """
         if not fully:
             left, values, right = np.linalg.svd(self.square)
-            scale, mild = min(values[0], 1), _FOLD_AT[self.tall.dtype] ** -0.5
+            scale, mild = min(values[0], 1), _REFACTORISE_AT[self.tall.dtype] ** -0.5
             worst = values < mild * scale
             if worst.sum() <= max(len(values) // 10, 1):
-                fold = scale, np.ascontiguousarray(left.T[worst]), values[worst] / scale
-                side_by_side(lambda rows: kernels.rescale(self.tall[rows], *fold), _runs(self.tall))
+                change = scale, np.ascontiguousarray(left.T[worst]), values[worst] / scale
+                side_by_side(
+                    lambda rows: kernels.rescale(self.tall[rows], *change), _runs(self.tall)
+                )
                 square = (left * np.where(worst, 1, values / scale)) @ right
-                self._restart(square, error=self._error + _ERROR_OF_A_FOLD)
+                self._restart(square, error=self._error + _ERROR_OF_REFACTORISING)
                 return None
             _multiply(self.tall, self.square, self.tall)
-            self._restart(identity(len(values)), error=self._error + _ERROR_OF_A_FOLD)
+            self._restart(identity(len(values)), error=self._error + _ERROR_OF_REFACTORISING)
             return None
         gram = _multiply(self.tall, self.square, self.tall, with_gram=True)
         self._restart(inverse_square_root(gram))

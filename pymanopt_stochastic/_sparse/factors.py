@@ -1,6 +1,6 @@
 """Each retraction as `P N₁ + D N₂`, for a tangent vector `ξ = D + PΩ` with `PᵀD = 0`.
 
-N₁ and N₂ are small and square, and depend only on `outer = DᵀD` and `spin = Ω`.
+N₁ and N₂ are small and square, and depend only on `outer = DᵀD` and `skew_part = Ω`.
 """
 
 from collections.abc import Callable
@@ -14,19 +14,19 @@ from pymanopt_stochastic._geometry.retractions import inverse_square_root
 Factors = tuple[np.ndarray, np.ndarray]
 
 
-def cayley(outer: np.ndarray, spin: np.ndarray) -> Factors:
+def cayley(outer: np.ndarray, skew_part: np.ndarray) -> Factors:
     """From `(2P + D) J⁻¹ - P`, where `J = I + DᵀD/4 - Ω/2`."""
-    one = identity(len(spin))
-    second = invert(one + outer / 4 - spin / 2)
+    one = identity(len(skew_part))
+    second = invert(one + outer / 4 - skew_part / 2)
     return second + second - one, second
 
 
 def normalized(
-    outer: np.ndarray, spin: np.ndarray, normalizer: Callable[[np.ndarray], np.ndarray]
+    outer: np.ndarray, skew_part: np.ndarray, normalizer: Callable[[np.ndarray], np.ndarray]
 ) -> Factors:
     """From `(P + ξ) N`, where N is a function of `I + ξᵀξ = I + DᵀD + ΩᵀΩ`."""
-    second = normalizer(identity(len(spin)) + outer + spin.T @ spin)
-    return second + spin @ second, second
+    second = normalizer(identity(len(skew_part)) + outer + skew_part.T @ skew_part)
+    return second + skew_part @ second, second
 
 
 def _inverse_cholesky(gram: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import magnitude
 from pymanopt_stochastic._problem.batches import Selection
 from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
@@ -21,7 +21,7 @@ from pymanopt_stochastic._sparse.rows import SparseRows
 
 
 class Move(NamedTuple):
-    """The tangent vector `D + P spin`, where `D = Bᵀ pull - P inner` and `DᵀD = outer`.
+    """The tangent vector `D + P skew_part`, where `D = Bᵀ pull - P inner` and `DᵀD = outer`.
 
     With a `basis`, the other matrices are in its coordinates, and nothing else moves.
     """
@@ -30,21 +30,23 @@ class Move(NamedTuple):
     pull: np.ndarray
     inner: np.ndarray
     outer: np.ndarray
-    spin: np.ndarray
+    skew_part: np.ndarray
     basis: np.ndarray | None
     #: `|Bᵀ pull|²`, which scales the rounding errors.
     size: float
 
     @property
     def length(self) -> float:
-        return math.sqrt(max(self.outer.trace(), 0) + np.vdot(self.spin, self.spin))
+        return math.sqrt(max(self.outer.trace(), 0) + np.vdot(self.skew_part, self.skew_part))
 
     def in_full(self) -> "Move":
         """The same move, without a basis."""
         if (basis := self.basis) is None:
             return self
-        inner, outer, spin = (basis @ m @ basis.T for m in (self.inner, self.outer, self.spin))
-        return Move(self.rows, self.pull @ basis.T, inner, outer, spin, None, self.size)
+        inner, outer, skew_part = (
+            basis @ m @ basis.T for m in (self.inner, self.outer, self.skew_part)
+        )
+        return Move(self.rows, self.pull @ basis.T, inner, outer, skew_part, None, self.size)
 
     def corrected(self, correction: np.ndarray) -> "Move":
         """The move from `P @ correction`. A step would magnify whatever `inner` is off by."""
@@ -56,12 +58,19 @@ class Move(NamedTuple):
 
 class SparseGradient:
     def __init__(
-        self, rows: SparseRows, projected: np.ndarray, slope: np.ndarray, *, spins: bool
+        self, rows: SparseRows, projected: np.ndarray, slope: np.ndarray, *, has_skew_part: bool
     ) -> None:
-        self.rows, self.projected, self.slope, self.spins = rows, projected, slope, spins
+        self.rows, self.projected, self.slope, self.has_skew_part = (
+            rows,
+            projected,
+            slope,
+            has_skew_part,
+        )
 
     def __mul__(self, share: float) -> "SparseGradient":
-        return SparseGradient(self.rows, self.projected, share * self.slope, spins=self.spins)
+        return SparseGradient(
+            self.rows, self.projected, share * self.slope, has_skew_part=self.has_skew_part
+        )
 
     def moments(self) -> Moments:
         return self._moments
@@ -81,16 +90,16 @@ class SparseGradient:
                 basis = row_basis(np.concatenate([projected, pull]))
                 projected, pull = projected @ basis, pull @ basis
             echo, inner = self.rows.gram_times(pull), projected.T @ pull
-            spin = self._skew(inner)
+            skew_part = self._skew(inner)
         else:
             # Scaling CᵀBBᵀC from both sides would square the factor's condition number.
             slope, echo, inner, scale = self._products
-            factor, spin = scaling.right_factor * scale * rate, scaling.spin * rate
+            factor, skew_part = scaling.right_factor * scale * rate, scaling.skew_part * rate
             pull, echo, inner = slope @ factor, echo @ factor, inner @ factor
         gram = pull.T @ echo
         if not math.isfinite(size := gram.trace()):
             raise FloatingPointError("The step is NaN or infinite.")
-        return Move(self.rows, pull, inner, gram - inner.T @ inner, spin, basis, size)
+        return Move(self.rows, pull, inner, gram - inner.T @ inner, skew_part, basis, size)
 
     @cached_property
     def _moments(self) -> Moments:
@@ -105,7 +114,7 @@ class SparseGradient:
         return slope, self.rows.gram_times(slope), self.projected.T @ slope, scale
 
     def _skew(self, matrix: np.ndarray) -> np.ndarray:
-        return (matrix - matrix.T) / 2 if self.spins else np.zeros_like(matrix)
+        return (matrix - matrix.T) / 2 if self.has_skew_part else np.zeros_like(matrix)
 
 
 def batch_gradients(
@@ -119,15 +128,18 @@ def batch_gradients(
     projected = parts[0].project(rows)
     # The copy is for a loss gradient that works in place.
     slope, *others = loss.slopes(projected.copy(), parts[1:], rest)
-    spins = geometry.factors[0].spins
-    first = SparseGradient(rows, projected, slope.astype(float), spins=spins)
+    has_skew_part = geometry.factors[0].has_skew_part
+    first = SparseGradient(rows, projected, slope.astype(float), has_skew_part=has_skew_part)
     factors = zip(geometry.factors[1:], parts[1:], others, strict=True)
-    return [first, *(factor.riemannian(part, other) for factor, part, other in factors)]
+    return [
+        first,
+        *(factor.riemannian(part, factor.as_real(part, other)) for factor, part, other in factors),
+    ]
 
 
 def total_norm(geometry: Geometry, parts: Sequence[Any], gradients: Sequence[Any]) -> float:
     """The norm of what `batch_gradients` returns."""
-    outer, spin, scale = gradients[0].moments()
+    outer, skew_part, scale = gradients[0].moments()
     others = zip(geometry.factors[1:], parts[1:], gradients[1:], strict=True)
-    first = scale * math.sqrt(max(outer.trace(), 0) + np.vdot(spin, spin))
+    first = scale * math.sqrt(max(outer.trace(), 0) + np.vdot(skew_part, skew_part))
     return math.hypot(first, *(factor.norm(part, other) for factor, part, other in others))

@@ -76,7 +76,7 @@ def _compiled_prefetch_row(tall: Any, row: Any) -> Callable[..., None]:
 def gather(
     indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, chosen: np.ndarray
 ) -> Columns:
-    """Some rows of a CSR matrix. A hash table groups the words far sooner than a sort would."""
+    """Some rows of a CSR matrix. A hash table groups the words far faster than a sort would."""
     total = 0
     for row in chosen:
         total += indptr[row + 1] - indptr[row]

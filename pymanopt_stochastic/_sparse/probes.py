@@ -7,12 +7,12 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from pymanopt.manifolds import Grassmann, Product, Stiefel
 from scipy import sparse
 
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._problem.batches import Batch, Selection
 from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
+from pymanopt_stochastic._pymanopt import Product, manifolds
 from pymanopt_stochastic._run.stepper import Probe
 from pymanopt_stochastic._sparse.gradient import SparseGradient, batch_gradients, total_norm
 from pymanopt_stochastic._sparse.rows import SparseRows
@@ -38,7 +38,9 @@ def small_probe(loss: ProjectedLoss, geometry: Geometry, iterate: Any, batch: Ba
         short = vectors * np.sqrt(np.maximum(values, 0))
         rows, point = scale * short[:-width], short[-width:].T
     factors = [factor.manifold for factor in geometry.factors]
-    factors[0] = (Stiefel if geometry.factors[0].spins else Grassmann)(*point.shape)
+    factors[0] = (manifolds.Stiefel if geometry.factors[0].has_skew_part else manifolds.Grassmann)(
+        *point.shape
+    )
     manifold = Product(factors) if geometry.is_product else factors[0]
     small = Geometry(manifold, geometry.factors[0].retraction)
     return Probe(
@@ -58,7 +60,7 @@ def summed_gradient_norm(
         SparseRows(sparse.vstack([sparse.csr_array(loss.unpack(b)[0]) for b in batches])),
         np.concatenate([first.projected for first in firsts]),
         np.concatenate([first.slope for first in firsts]),
-        spins=firsts[0].spins,
+        has_skew_part=firsts[0].has_skew_part,
     )
     sums = [reduce(operator.add, gradients) for gradients in others]
     return total_norm(geometry, parts, [stacked, *sums])

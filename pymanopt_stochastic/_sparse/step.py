@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from pymanopt_stochastic._geometry.geometry import Geometry, retract
+from pymanopt_stochastic._geometry.product import Geometry, retract
 from pymanopt_stochastic._geometry.trees import Point
 from pymanopt_stochastic._problem.batches import Batch, Selection, is_finite
+from pymanopt_stochastic._problem.functions import as_number
 from pymanopt_stochastic._problem.outliers import Guarded
-from pymanopt_stochastic._problem.problem import as_number
 from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
 from pymanopt_stochastic._run.stepper import Probe, Step
 from pymanopt_stochastic._sparse.factored_point import FactoredPoint

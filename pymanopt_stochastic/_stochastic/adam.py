@@ -4,19 +4,18 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
+from pymanopt_stochastic._arrays import hypot
 from pymanopt_stochastic._checks import check_fraction
-from pymanopt_stochastic._geometry.general import Family
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.family import Family
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import Point, TangentVector, divided
-from pymanopt_stochastic._problem.oracle import Oracle, Sample
+from pymanopt_stochastic._problem.batched import BatchedProblem, Sample
 from pymanopt_stochastic._run.progress import Callback
 from pymanopt_stochastic._stochastic.optimizer import StochasticOptimizer
 from pymanopt_stochastic._stochastic.rule import Rule
 from pymanopt_stochastic._stochastic.schedules.automatic import from_curvature
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 from pymanopt_stochastic._stochastic.sgd import Momentum
 
 
@@ -35,7 +34,7 @@ class AdamRule(Rule):
     def __post_init__(self) -> None:
         check_fraction("square_decay", self.square_decay)
 
-    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
+    def check(self, batched: BatchedProblem, geometry: Geometry, point: Point) -> None:
         if self.momentum.decay:
             geometry.require_transport(point, "Adam's momentum")
 
@@ -51,19 +50,21 @@ class AdamRule(Rule):
         scale = math.sqrt(_weight(self.square_decay, count))
         scale /= _weight(self.momentum.decay, count + self.momentum.nesterov)
         parts = geometry.map(lambda _, part, root: divided(part, root) * scale, total, roots)
-        return geometry.as_vector(point, parts), (count, velocity, roots)
+        return geometry.as_vector(parts), (count, velocity, roots)
 
-    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
+    def automatic_schedule(
+        self, context: RunContext, step: int, current: Schedule | None
+    ) -> Schedule:
         # Each root scales its part of the direction to about 1. Match SGD's first step.
-        roots = sum(f.manifold.dim if f.is_entrywise else 1 for f in survey.geometry.factors)
+        roots = sum(f.manifold.dim if f.is_entrywise else 1 for f in context.geometry.factors)
         return from_curvature(
-            survey, step, current, lambda curvature, size: 2 * size / curvature / math.sqrt(roots)
+            context, step, current, lambda curvature, size: 2 * size / curvature / math.sqrt(roots)
         )
 
     def _add_square(self, factor: Family, point: Point, gradient: TangentVector, root: Any) -> Any:
         """Sums of squares are kept as their roots, which neither underflow nor overflow."""
-        size = np.abs(gradient) if factor.is_entrywise else factor.norm(point, gradient)
-        return np.hypot(math.sqrt(self.square_decay) * root, size)
+        size = abs(gradient) if factor.is_entrywise else factor.norm(point, gradient)
+        return hypot(math.sqrt(self.square_decay) * root, size)
 
 
 class Adam(StochasticOptimizer):

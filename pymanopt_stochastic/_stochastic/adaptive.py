@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pymanopt_stochastic._checks import check_fraction
-from pymanopt_stochastic._geometry.general import Family
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.family import Family
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
-from pymanopt_stochastic._problem.oracle import Oracle
+from pymanopt_stochastic._problem.batched import BatchedProblem
 from pymanopt_stochastic._run.progress import Callback
 from pymanopt_stochastic._sparse.moments import Moments, Scaling, adaptive_scaling
 from pymanopt_stochastic._stochastic.optimizer import StochasticOptimizer
 from pymanopt_stochastic._stochastic.rule import FactorwiseRule
 from pymanopt_stochastic._stochastic.scaling import scaled, scaled_mean
 from pymanopt_stochastic._stochastic.schedules.annealed import in_radians
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,10 @@ class AdaptiveRule(FactorwiseRule):
     ) -> tuple[TangentVector, Any]:
         return scaled(factor, point, gradient, memory)
 
-    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
-        return in_radians(survey, step, current)
+    def automatic_schedule(
+        self, context: RunContext, step: int, current: Schedule | None
+    ) -> Schedule:
+        return in_radians(context, step, current)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class SmoothedRule(AdaptiveRule):
     def __post_init__(self) -> None:
         check_fraction("momentum", self.momentum)
 
-    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
+    def check(self, batched: BatchedProblem, geometry: Geometry, point: Point) -> None:
         geometry.require_transport(point, "AdaptiveSGD's momentum")
 
     def factor_direction(

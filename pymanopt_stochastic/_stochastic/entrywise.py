@@ -20,8 +20,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from pymanopt_stochastic._arrays import Array, at_least, dot, hypot, namespace
 from pymanopt_stochastic._geometry.trees import divided, norms
 from pymanopt_stochastic._sparse.moments import FORGETTING
 
@@ -42,11 +41,11 @@ class Running(NamedTuple):
 
     def updated(self, newest: Any, share: float, size_of: SizeOf) -> "Running":
         change = newest - self.mean
-        deviation = np.hypot(self.deviation, math.sqrt(share) * size_of(change))
+        deviation = hypot(self.deviation, math.sqrt(share) * size_of(change))
         return Running(self.mean + share * change, math.sqrt(1 - share) * deviation)
 
     def root_mean_square(self, size_of: SizeOf) -> Any:
-        return np.hypot(size_of(self.mean), self.deviation)
+        return hypot(size_of(self.mean), self.deviation)
 
 
 class Scales(NamedTuple):
@@ -59,20 +58,21 @@ class Scales(NamedTuple):
 
 
 def entrywise_direction(
-    point: np.ndarray, gradient: np.ndarray, memory: Scales | None, size_of: SizeOf = np.abs
-) -> tuple[np.ndarray, Scales]:
+    point: Array, gradient: Array, memory: Scales | None, size_of: SizeOf = abs
+) -> tuple[Array, Scales]:
     """The direction, and the new memory."""
-    sizes, gradients, slopes, steps = memory or Scales(_rms(size_of(point)) or 1.0)
+    xp, current = namespace(point), size_of(point)
+    sizes, gradients, slopes, steps = memory or Scales(0 * current + (_rms(current) or 1.0))
     share = (steps + 1) ** -FORGETTING
     gradients = gradients.updated(gradient, share, size_of)
-    slopes = slopes.updated(float(np.vdot(gradient, point).real), share, abs)
+    slopes = slopes.updated(float(dot(gradient, point)), share, abs)
     excess = float(slopes.mean / slopes.root_mean_square(abs)) ** 2 if slopes.mean > 0 else 0.0
 
     # The sizes shrink with the point: `share / 2` is about RELATIVE_RATE times the automatic rate.
-    sizes = np.maximum(size_of(point), SIZE_DECAY * (1 - excess * share / 2) * sizes)
-    fastest = np.maximum(sizes, _rms(sizes))
+    sizes = xp.maximum(current, SIZE_DECAY * (1 - excess * share / 2) * sizes)
+    fastest = at_least(sizes, _rms(sizes))
     steepness = gradients.deviation / (_rms(sizes * gradients.deviation) or math.inf)
-    pace = fastest / np.maximum(fastest * steepness, 1)
+    pace = fastest / at_least(fastest * steepness, 1)
 
     roots = gradients.root_mean_square(size_of)
     # An entry that the cost has not used stays where it is.
@@ -80,5 +80,5 @@ def entrywise_direction(
     return RELATIVE_RATE * direction, Scales(sizes, gradients, slopes, steps + 1)
 
 
-def _rms(array: np.ndarray) -> float:
-    return norms(array, None).item() / math.sqrt(array.size)
+def _rms(array: Array) -> float:
+    return norms(array, None).item() / math.sqrt(math.prod(array.shape))

@@ -21,7 +21,7 @@ from pymanopt_stochastic._sparse.moments import (
     EIGENVALUE_FLOOR,
     FORGETTING,
     LONGEST_STEP,
-    SPIN_FLOOR,
+    SKEW_FLOOR,
 )
 
 #: No axis turns more than this many times as fast as another.
@@ -95,7 +95,7 @@ def smoothed_direction(
         axes, mean = axes @ change, values[..., None] * np.eye(columns)
         shares = shares @ np.abs(change) ** 2
         velocity, ahead = _turned(velocity, change), _turned(ahead, change)
-    shares, diagonal = np.maximum(shares, SPIN_FLOOR), _diagonal(mean)
+    shares, diagonal = np.maximum(shares, SKEW_FLOOR), _diagonal(mean)
 
     diagonal /= np.clip(diagonal / diagonal.mean(-1, keepdims=True), 1, LEAD**2)
     rows = np.broadcast_to(diagonal, outward.shape)

@@ -33,7 +33,7 @@ class Tolerances:
 @dataclass
 class Monitor:
     tolerances: Tolerances
-    oracle: BatchedProblem
+    batched: BatchedProblem
     stepper: Stepper
     state: State
     #: The steps between two evaluations.
@@ -43,11 +43,11 @@ class Monitor:
 
     def cost(self, iterate: Any) -> float:
         """The cost on the monitored sample."""
-        return mean_over(self.stepper.batch_cost, self.oracle.monitored)(iterate)
+        return mean_over(self.stepper.batch_cost, self.batched.monitored)(iterate)
 
     def full_cost(self, point: Any) -> float:
         """The mean of the batches' costs. The sparse step's kernels are faster than SciPy."""
-        return self.oracle.full_cost(point, self.stepper.batch_cost)
+        return self.batched.full_cost(point, self.stepper.batch_cost)
 
     def record(self) -> bool:
         """Add the cost to the history, and say whether it is finite."""
@@ -85,10 +85,10 @@ class Monitor:
 
     def _gradient_norm(self) -> float:
         """A plain problem's gradient may be a sample, and one lucky sample must not end a run."""
-        point, calls = as_arrays(self.state.answer), 1 if self.oracle.has_data else 10
-        return max(self.oracle.gradient_norm(point) for _ in range(calls))
+        point, calls = as_arrays(self.state.answer), 1 if self.batched.has_data else 10
+        return max(self.batched.gradient_norm(point) for _ in range(calls))
 
 
-def default_interval(oracle: BatchedProblem, batch_size: int) -> int:
+def default_interval(batched: BatchedProblem, batch_size: int) -> int:
     """Seldom enough that monitoring reads at most half as many rows as training does."""
-    return max(50, 2 * sum(map(count_rows, oracle.monitored)) // batch_size)
+    return max(50, 2 * sum(map(count_rows, batched.monitored)) // batch_size)

@@ -8,18 +8,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pymanopt
-from pymanopt.optimizers.optimizer import Optimizer
 
+from pymanopt_stochastic._arrays import as_array, is_on_device
 from pymanopt_stochastic._checks import check_callback, check_count, check_not_negative
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.retractions import RETRACTIONS
 from pymanopt_stochastic._geometry.starts import starting_point
-from pymanopt_stochastic._geometry.trees import Point, describe, shapes
+from pymanopt_stochastic._geometry.trees import Point, describe, shapes, tree_map
 from pymanopt_stochastic._problem.batched import BatchedProblem
 from pymanopt_stochastic._problem.problem import compiling
 from pymanopt_stochastic._problem.sources import Cursor
-from pymanopt_stochastic._pymanopt import new_log
+from pymanopt_stochastic._pymanopt import Optimizer, Problem, new_log
 from pymanopt_stochastic._run.loop import Run
 from pymanopt_stochastic._run.progress import Callback, StopReason
 from pymanopt_stochastic._stochastic.monitor import Tolerances
@@ -86,7 +85,7 @@ class StochasticOptimizer(Optimizer):
         self._seed, self._callback = seed, callback
 
     def run(
-        self, problem: pymanopt.Problem, *, initial_point: Point = None, state: State | None = None
+        self, problem: Problem, *, initial_point: Point = None, state: State | None = None
     ) -> StochasticResult:
         """Minimise a problem.
 
@@ -99,7 +98,7 @@ class StochasticOptimizer(Optimizer):
                 steps. It is left unchanged.
         """
         settings, run = self._settings, Run(self._max_time, self._callback)
-        batched = BatchedProblem(problem, settings.batch_size, settings.retraction)
+        batched = BatchedProblem(problem, initial_point, settings.batch_size, settings.retraction)
         is_warm = state is not None or initial_point is not None
         state = self._first_state(batched, initial_point, state)
         end = state.iteration + self._max_iterations
@@ -135,6 +134,11 @@ class StochasticOptimizer(Optimizer):
         self, solver: StochasticSolver, outcome: Outcome, seconds: float, log: Any
     ) -> StochasticResult:
         state = solver.state
+        # A state pickles, and may be resumed anywhere.
+        state.iterate, state.memory, state.average = tree_map(
+            lambda part: as_array(part) if is_on_device(part) else part,
+            [state.iterate, state.memory, state.average],
+        )
         schedule = self._settings.schedule or state.automatic_schedule
         assert schedule is not None
         message = (
@@ -156,7 +160,7 @@ class StochasticOptimizer(Optimizer):
             time=seconds,
             cost_evaluations=solver.monitor.cost_evaluations + 1,
             step_size=solver.last_step,
-            gradient_norm=partial(solver.monitor.oracle.gradient_norm, outcome.point),
+            gradient_norm=partial(solver.monitor.batched.gradient_norm, outcome.point),
             log=log,
             stop_reason=outcome.reason,
             schedule=schedule,

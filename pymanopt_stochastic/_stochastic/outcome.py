@@ -7,7 +7,7 @@ import numpy as np
 
 from pymanopt_stochastic._geometry.trees import Point, as_arrays, magnitude, tree_map
 from pymanopt_stochastic._problem.means import mean_over
-from pymanopt_stochastic._run.interrupts import Shield
+from pymanopt_stochastic._run.interrupts import DeferredInterrupt
 from pymanopt_stochastic._run.progress import StopReason
 from pymanopt_stochastic._stochastic.schedules.fixed import is_finished
 from pymanopt_stochastic._stochastic.solver import StochasticSolver
@@ -32,9 +32,9 @@ class Outcome(NamedTuple):
 
 def conclude(solver: StochasticSolver, reason: StopReason) -> Outcome:
     """Ctrl-C waits, as it would otherwise lose the run."""
-    shield, outcome = Shield(), None
+    uninterrupted, outcome = DeferredInterrupt(), None
     try:
-        with shield.installed(), shield:
+        with uninterrupted.installed(), uninterrupted:
             last = _last_finite(solver, reason)
             has_gained = _has_gained_on_other_batches(solver)
             outcome = _no_worse(solver, _diagnosed(solver, last, has_gained), has_gained)
@@ -63,7 +63,7 @@ def _has_gained_on_other_batches(solver: StochasticSolver) -> bool:
     """A start that was fitted to a stream's first batches has the lower cost on those alone."""
     if solver.state.baseline is None or not (batches := solver.source.second_sample()):
         return False
-    cost = mean_over(solver.monitor.oracle.cost, batches)
+    cost = mean_over(solver.monitor.batched.cost, batches)
     return cost(as_arrays(solver.state.answer)) < cost(solver.state.baseline)
 
 

@@ -4,13 +4,13 @@ import abc
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from pymanopt_stochastic._geometry.general import Family
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.family import Family
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
-from pymanopt_stochastic._problem.oracle import Oracle, Sample
+from pymanopt_stochastic._problem.batched import BatchedProblem, Sample
 from pymanopt_stochastic._sparse.moments import Moments, Scaling
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 
 
 class Rule(abc.ABC):
@@ -23,7 +23,7 @@ class Rule(abc.ABC):
     #: Whether it keeps a vector of the point's size, which rules the sparse step out.
     is_dense: ClassVar[bool] = False
 
-    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:  # noqa: B027
+    def check(self, batched: BatchedProblem, geometry: Geometry, point: Point) -> None:  # noqa: B027
         """Raise a ValueError if the rule cannot run on this problem."""
 
     @abc.abstractmethod
@@ -33,7 +33,9 @@ class Rule(abc.ABC):
         """The direction to step against, and the memory for the next step."""
 
     @abc.abstractmethod
-    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
+    def automatic_schedule(
+        self, context: RunContext, step: int, current: Schedule | None
+    ) -> Schedule:
         """The schedule for this step, given the last step's."""
 
 
@@ -61,4 +63,4 @@ class FactorwiseRule(Rule):
         memory = memory or [None] * len(geometry.factors)
         scaled = map(self.factor_direction, geometry.factors, *parts, memory)
         directions, memory = zip(*scaled, strict=True)
-        return geometry.as_vector(point, geometry.join(directions)), memory
+        return geometry.as_vector(geometry.join(directions)), memory

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pymanopt_stochastic._arrays import hypot, in_double
 from pymanopt_stochastic._geometry.euclidean import Euclidean, MatrixFactor
+from pymanopt_stochastic._geometry.family import Family
 from pymanopt_stochastic._geometry.fixed_rank import FixedRank
-from pymanopt_stochastic._geometry.general import Family
 from pymanopt_stochastic._geometry.orthonormal import Orthonormal
 from pymanopt_stochastic._geometry.positive import Positive
 from pymanopt_stochastic._geometry.trees import (
@@ -34,7 +35,8 @@ def scaled(factor: Family, point: Point, gradient: TangentVector, memory: Any) -
     """Each piece of the gradient over its running root mean square."""
     steps, root, size = memory or (0, 0.0, 0.0)
     share, newest = (steps + 1) ** -FORGETTING, factor.piece_norms(point, gradient)
-    root = np.hypot(math.sqrt(1 - share) * root, math.sqrt(share * np.size(newest)) * newest)
+    pieces = math.prod(getattr(newest, "shape", ()))
+    root = hypot(math.sqrt(1 - share) * root, math.sqrt(share * pieces) * newest)
     size = max(factor.radius(point), SIZE_DECAY * size)
     reach = (size or math.sqrt(factor.manifold.dim)) * (1 if factor.is_bounded else RELATIVE_RATE)
     return divided(gradient, root) * reach, (steps + 1, root, size)
@@ -71,10 +73,11 @@ def _fixed_rank(factor: FixedRank, point: Point, gradient: TangentVector, memory
 
 @scaled.register
 def _orthonormal(factor: Orthonormal, point: Point, gradient: TangentVector, memory: Any) -> Scaled:
-    (outward, spin), scale = factor.split(point, gradient), magnitude(gradient) or 1.0
-    small, spin = (np.divide(part, scale, dtype=factor.model.dtype) for part in (outward, spin))
-    scaling, memory = adaptive_scaling(Moments(adjoint(small) @ small, spin, scale), memory)
-    return factor.join(point, outward @ scaling.right_factor, scaling.spin), memory
+    (normal, skew_part), scale = factor.split(point, gradient), magnitude(gradient) or 1.0
+    small, skew_part = in_double(normal) / scale, in_double(skew_part) / scale
+    scaling, memory = adaptive_scaling(Moments(adjoint(small) @ small, skew_part, scale), memory)
+    normal = small @ (scaling.right_factor * scale)
+    return factor.join(in_double(point), normal, scaling.skew_part), memory
 
 
 @singledispatch
@@ -92,6 +95,6 @@ def scaled_mean(
 def _orthonormal_mean(
     factor: Orthonormal, point: Point, gradient: TangentVector, momentum: float, memory: Any
 ) -> Scaled:
-    outward, spin = (part.astype(factor.model.dtype) for part in factor.split(point, gradient))
-    outward, spin, memory = smoothed_direction(outward, spin, momentum, memory)
-    return factor.join(point, outward, spin), memory
+    normal, skew_part = (part.astype(factor.model.dtype) for part in factor.split(point, gradient))
+    normal, skew_part, memory = smoothed_direction(normal, skew_part, momentum, memory)
+    return factor.join(point, normal, skew_part), memory

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pymanopt_stochastic._checks import check_fraction
-from pymanopt_stochastic._geometry.general import Family
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.family import Family
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
-from pymanopt_stochastic._problem.oracle import Oracle, Sample
+from pymanopt_stochastic._problem.batched import BatchedProblem, Sample
 from pymanopt_stochastic._run.progress import Callback
 from pymanopt_stochastic._stochastic.optimizer import StochasticOptimizer
 from pymanopt_stochastic._stochastic.rule import FactorwiseRule, Rule
 from pymanopt_stochastic._stochastic.schedules.automatic import from_curvature
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,10 @@ class Plain(FactorwiseRule):
     ) -> tuple[TangentVector, None]:
         return gradient, None
 
-    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
-        return from_curvature(survey, step, current, lambda curvature, _: 2 / curvature)
+    def automatic_schedule(
+        self, context: RunContext, step: int, current: Schedule | None
+    ) -> Schedule:
+        return from_curvature(context, step, current, lambda curvature, _: 2 / curvature)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Momentum(Rule):
         if self.nesterov and not self.decay:
             raise ValueError("nesterov=True needs a momentum above 0, such as 0.9.")
 
-    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
+    def check(self, batched: BatchedProblem, geometry: Geometry, point: Point) -> None:
         if self.decay:
             geometry.require_transport(point, "The momentum rule")
 
@@ -66,8 +68,10 @@ class Momentum(Rule):
         direction = gradient + self.decay * velocity if self.nesterov else velocity
         return direction, (point, velocity)
 
-    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
-        return from_curvature(survey, step, current, self.first_rate, momentum=self.decay)
+    def automatic_schedule(
+        self, context: RunContext, step: int, current: Schedule | None
+    ) -> Schedule:
+        return from_curvature(context, step, current, self.first_rate, momentum=self.decay)
 
     def first_rate(self, curvature: float, gradient_norm: float) -> float:
         return 2 * (1 - self.decay) / curvature

@@ -16,8 +16,8 @@ from pymanopt_stochastic._stochastic.dense_step import DenseStepper
 from pymanopt_stochastic._stochastic.monitor import Monitor, Tolerances, default_interval
 from pymanopt_stochastic._stochastic.rollback import Rollback
 from pymanopt_stochastic._stochastic.rule import FactorwiseRule, Rule
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import FiniteSchedule, Schedule
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 from pymanopt_stochastic._stochastic.state import State
 
 # Step t enters the average with weight (k + 1) / (t + k), so the average weighs the iterates
@@ -56,16 +56,17 @@ class StochasticSolver:
         is_warm: bool,
     ) -> None:
         self.settings, self.source, self.state = settings, problem.source, state
-        self._shield, self._geometry = run.shield, problem.geometry
+        self._uninterrupted, self._geometry = run.uninterrupted, problem.geometry
         self.source.open(state.cursor)
         self.stepper = _stepper(settings, problem)
         self.rollback = Rollback(state.answer, state.iteration, in_place=self.stepper.in_place)
         state.iterate = self.stepper.enter(state.iterate)
-        state.average = state.answer if settings.average else None
+        state.memory = problem.sent(state.memory)
+        state.average = problem.sent(state.answer) if settings.average else None
         settings.rule.check(problem, problem.geometry, state.iterate)
         interval = settings.monitor_every or default_interval(problem, settings.batch_size)
         self.monitor = Monitor(settings.tolerances, problem, self.stepper, state, interval)
-        self._survey = Survey(
+        self._context = RunContext(
             problem.geometry,
             self.source,
             settings.batch_size,
@@ -107,7 +108,7 @@ class StochasticSolver:
             )
         rate *= self.source.weight(batch)
         take = self.stepper.plan(state.iterate, state.memory, batch, rate)
-        with self._shield:
+        with self._uninterrupted:
             self._accept(take(), rate, schedule)
             state.seconds += time.perf_counter() - began
         if state.iteration % self.monitor.interval == 0:
@@ -128,7 +129,7 @@ class StochasticSolver:
     def _schedule(self) -> Schedule:
         settings, state = self.settings, self.state
         return settings.schedule or settings.rule.automatic_schedule(
-            self._survey, state.iteration, state.automatic_schedule
+            self._context, state.iteration, state.automatic_schedule
         )
 
     def _accept(self, step: Step, rate: float, schedule: Schedule) -> None:
@@ -159,7 +160,7 @@ class StochasticSolver:
             # The plateau is the noise of a high rate, so let that fall before stopping.
             if not self._ending:
                 state.automatic_schedule = schedule = schedule.cut_short(state.iteration)
-                self._ending = reason, min(schedule.end, self._survey.end)
+                self._ending = reason, min(schedule.end, self._context.end)
         elif reason:
             self._ending = reason, state.iteration
 

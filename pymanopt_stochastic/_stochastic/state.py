@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pymanopt.optimizers.optimizer import OptimizerResult
-
 from pymanopt_stochastic._geometry.trees import Point
 from pymanopt_stochastic._problem.sources import Cursor
+from pymanopt_stochastic._pymanopt import OptimizerResult
 from pymanopt_stochastic._run.progress import History, StopReason
 from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
 

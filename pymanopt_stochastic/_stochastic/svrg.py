@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from pymanopt_stochastic._checks import check_count
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.trees import Point, TangentVector
-from pymanopt_stochastic._problem.oracle import Oracle, Sample
+from pymanopt_stochastic._problem.batched import BatchedProblem, Sample
 from pymanopt_stochastic._problem.sources import Rows
 from pymanopt_stochastic._run.progress import Callback
 from pymanopt_stochastic._stochastic.optimizer import StochasticOptimizer
 from pymanopt_stochastic._stochastic.rule import Rule
 from pymanopt_stochastic._stochastic.schedules.automatic import from_curvature
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import Schedule
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 from pymanopt_stochastic._stochastic.sgd import Momentum
 
 
@@ -29,8 +29,8 @@ class SvrgRule(Rule):
     batch_size: int
     anchor_every: int | None
 
-    def check(self, oracle: Oracle, geometry: Geometry, point: Point) -> None:
-        if not isinstance(oracle.source, Rows):
+    def check(self, batched: BatchedProblem, geometry: Geometry, point: Point) -> None:
+        if not isinstance(batched.source, Rows):
             raise ValueError(
                 "SVRG needs a finite data set for its full gradient: a StochasticProblem on an "
                 "array, a sparse matrix or a tuple of those. On a stream, a sampler or a plain "
@@ -42,21 +42,23 @@ class SvrgRule(Rule):
         self, geometry: Geometry, point: Point, sample: Sample, memory: Any
     ) -> tuple[TangentVector, Any]:
         steps_left, anchor, full, velocity = memory or (0, None, None, None)
-        oracle, batch, gradient = sample
+        batched, batch, gradient = sample
         if steps_left:
-            error = geometry.transport(anchor, point, oracle.gradient(anchor, batch) - full)
+            error = geometry.transport(anchor, point, batched.gradient(anchor, batch) - full)
             estimate = gradient - error
         else:
-            assert isinstance(oracle.source, Rows)
-            steps_left = self.anchor_every or -(-oracle.source.size // self.batch_size)
+            assert isinstance(batched.source, Rows)
+            steps_left = self.anchor_every or -(-batched.source.size // self.batch_size)
             anchor = point
-            estimate = full = oracle.full_gradient(point)
+            estimate = full = batched.full_gradient(point)
         direction, velocity = self.momentum.smooth(geometry, point, estimate, velocity)
         return direction, (steps_left - 1, anchor, full, velocity)
 
-    def automatic_schedule(self, survey: Survey, step: int, current: Schedule | None) -> Schedule:
+    def automatic_schedule(
+        self, context: RunContext, step: int, current: Schedule | None
+    ) -> Schedule:
         first_rate, decay = self.momentum.first_rate, self.momentum.decay
-        return from_curvature(survey, step, current, first_rate, momentum=decay, is_noisy=False)
+        return from_curvature(context, step, current, first_rate, momentum=decay, is_noisy=False)
 
 
 class SVRG(StochasticOptimizer):

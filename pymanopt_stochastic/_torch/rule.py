@@ -17,7 +17,7 @@ from pymanopt_stochastic._sparse.moments import (
     EIGENVALUE_FLOOR,
     FORGETTING,
     LONGEST_STEP,
-    SPIN_FLOOR,
+    SKEW_FLOOR,
 )
 from pymanopt_stochastic._stochastic.momentum import LEAD, is_in_window
 from pymanopt_stochastic._torch.retraction import Retraction, column_squares
@@ -150,7 +150,7 @@ def move(
     """The new points. One that cannot be made orthonormal stays, and counts as skipped."""
     columns, relative = point.shape[-1], state.roots / state.roots.amax(-1, keepdim=True)
     roots = state.roots / (relative / (relative**2).mean(-1, keepdim=True).sqrt()).clamp(1, LEAD)
-    ratios = state.ratios.clamp_(min=math.sqrt(SPIN_FLOOR))
+    ratios = state.ratios.clamp_(min=math.sqrt(SKEW_FLOOR))
     skew = _over_pair_roots_(ahead[..., -columns:, :], roots * ratios)
     if is_tall := point.shape[-2] > columns:
         normal = ahead[..., :-columns, :].div_(roots)
@@ -190,7 +190,7 @@ def _share(state: State, moves: Tensor) -> Tensor:
 
 def _floored(roots: Tensor) -> Tensor:
     floor = math.sqrt(EIGENVALUE_FLOOR) * roots.amax(-1, keepdim=True)
-    return torch.maximum(roots, floor.clamp(min=torch.finfo(roots.dtype).tiny / SPIN_FLOOR))
+    return torch.maximum(roots, floor.clamp(min=torch.finfo(roots.dtype).tiny / SKEW_FLOOR))
 
 
 def _over_pair_roots_(skew: Tensor, roots: Tensor, times: Tensor | float = 1) -> Tensor:

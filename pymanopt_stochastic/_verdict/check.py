@@ -16,9 +16,8 @@ import math
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from pymanopt_stochastic._geometry.space import States, Vector
+from pymanopt_stochastic._geometry.trees import magnitude
 from pymanopt_stochastic._problem.objective import Objective, Operator, Position
 from pymanopt_stochastic._run.progress import StopReason
 from pymanopt_stochastic._verdict.conjugate import ConjugateGradients
@@ -85,7 +84,7 @@ class MinimumCheck:
         self.cost_noise = 0.0
 
     def __call__(self, here: Position, estimates: Estimates, budget: int) -> Verdict:
-        if 0 < np.abs(here.gradient).max() < _UNDERFLOW:  # As on the way down exp(x), for ever.
+        if 0 < magnitude(here.gradient) < _UNDERFLOW:  # As on the way down exp(x), for ever.
             return Verdict(StopReason.STALLED)
         if abs(here.cost) * _UNDERFLOW > 1:
             return Verdict(StopReason.NON_FINITE)
@@ -232,7 +231,7 @@ class MinimumCheck:
 
     def _search_nearby(self, here: Position) -> Search | None:
         space, cleared, self._cleared = self._space, self._cleared, None
-        if cleared and space.length(here.states, space.way(here.states, cleared[1])) < _NEARBY:
+        if cleared and space.length(here.states, space.chord(here.states, cleared[1])) < _NEARBY:
             self._cleared = cleared
             return cleared[0]
         return None

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymanopt_stochastic._geometry.space import Vector
+from pymanopt_stochastic._geometry.trees import length
 from pymanopt_stochastic._verdict.conjugate import ConjugateGradients
 from pymanopt_stochastic._verdict.smoothness import Smoothness
 
@@ -62,33 +63,33 @@ def search_curvature(
     usual = _usual_gain(solver, probe)
     while True:
         truth, gain = error, 1.0
-        first_length = space.length(states, truth)
+        first_size = space.length(states, truth)
         for iterate in solver.solve(product, budget):
             rest = truth - iterate.solution
-            length, correction = (space.length(states, v) for v in (rest, iterate.correction))
-            if length <= min(_MISS / math.sqrt(space.size), _VANISHED):
+            size, correction = (space.length(states, v) for v in (rest, iterate.correction))
+            if size <= min(_MISS / math.sqrt(space.size), _VANISHED):
                 return Search(gain)
-            if not length < _RUNAWAY * first_length:
+            if not size < _RUNAWAY * first_size:
                 return Search(math.inf, error)
             error = rest
             if iterate.obstacle is not None:
                 return Search(math.inf, error, iterate.obstacle)
-            if length * flat >= usual * correction:  # The error is as good as flat.
+            if size * flat >= usual * correction:  # The error is as good as flat.
                 break
-            gain = max(gain, length / correction)
+            gain = max(gain, size / correction)
         else:
             return Search(math.inf, error, is_finished=False)
         # What is left is flat, or else is the error of the first product, and shrinks again.
-        if length > first_length / 100:
+        if size > first_size / 100:
             return Search(math.inf, error)
         product = solver.hessian(error)
 
 
 def _usual_gain(solver: ConjugateGradients, probe: tuple[Vector, Vector]) -> float:
     """How far a correction understates a random error."""
-    length, states = solver.space.length, solver.states
-    correction = length(states, solver.precondition(probe[1]))
-    return length(states, probe[0]) / correction if correction else 0.0
+    space, states = solver.space, solver.states
+    correction = space.length(states, solver.precondition(probe[1]))
+    return space.length(states, probe[0]) / correction if correction else 0.0
 
 
 def newton_step(
@@ -109,7 +110,7 @@ def newton_step(
 
     def sizes(residual: Vector, correction: Vector) -> np.ndarray:
         """Each of these norms is blind to some directions, so a residual must be small in both."""
-        return np.array([np.linalg.norm(residual * weights), space.length(states, correction)])
+        return np.array([length(residual * weights), space.length(states, correction)])
 
     def is_rounding(residual: Vector, correction: Vector) -> bool:
         return bool(np.all(sizes(residual, correction) <= floors()))
@@ -119,7 +120,7 @@ def newton_step(
         correction = solver.precondition(gradient)
         if is_rounding(gradient / _OVERSHOOT, correction / _OVERSHOOT):
             return Newton(-usual() * correction, 0.0, is_rounding=True)
-    best, least = np.zeros(space.size), math.inf
+    best, least = space.zeros(), math.inf
     rounded, last_count = None, math.inf
     for count, iterate in enumerate(solver.solve(-gradient, budget)):
         step, residual, correction, _ = iterate

@@ -8,8 +8,8 @@ in MINPACK's scaling (Moré, 1978).
 
 import math
 
-import numpy as np
-
+from pymanopt_stochastic._arrays import dot
+from pymanopt_stochastic._geometry.space import Vector
 from pymanopt_stochastic._problem.objective import Objective, Position
 
 #: Two differences that agree within this share are more than rounding.
@@ -25,24 +25,24 @@ def fit_entry_sizes(objective: Objective, here: Position) -> float | None:
     entries, reaches = space.entries(states)
     if not reaches.any():
         return None
-    signs = rng.choice([-1.0, 1.0], space.size)
-    probe = np.where(reaches > 0, entries * signs, space.random(states, rng))
+    signs = space.put(rng.choice([-1.0, 1.0], space.size))
+    probe = space.xp.where(reaches > 0, entries * signs, space.random(states, rng))
     probe = space.project(states, probe)
 
-    def product(spacing: float) -> np.ndarray | None:
+    def product(spacing: float) -> Vector | None:
         there = objective.step(here, spacing * probe, with_cost=False)
         return objective.change(here, there.states, there.gradient) / spacing if there else None
 
     if (near := product(objective.spacing)) is None:
         return None
-    sensitivity = float(np.abs(near) @ np.abs(probe))
+    sensitivity = float(dot(abs(near), abs(probe)))
     if not sensitivity:
         return 0.0
     # For a convex cost, entry i has a curvature of at least near[i]² / sensitivity.
-    sizes = math.sqrt(sensitivity) * math.sqrt(sensitivity + abs(here.cost)) / np.abs(near)
+    sizes = math.sqrt(sensitivity) * math.sqrt(sensitivity + abs(here.cost)) / abs(near)
     if (sizes < _ALIKE * reaches).any():
         far = product(10 * objective.spacing)
-        if far is None or np.abs(near - far) @ np.abs(probe) > _ALIKE * sensitivity:
+        if far is None or dot(abs(near - far), abs(probe)) > _ALIKE * sensitivity:
             return None
         space.least_sizes = sizes
     return sensitivity

@@ -35,11 +35,11 @@ def is_on_plateau(rays: Rays, direction: Vector) -> bool:
     """Whether a lost term may be what makes the cost flat. It may raise `Descending`."""
     space, here, (probe, product) = rays.space, rays.here, rays.smoothness.probe
     weights = space.weights(here.states)
-    curvature, slope = np.abs(product * weights), np.abs(here.gradient * weights)
+    curvature, slope = abs(product * weights), abs(here.gradient * weights)
     is_lost = (curvature <= _LOST * curvature.max()) & (probe != 0)
     # Near a minimum, a step beyond the tolerance changes each entry of the gradient by its size.
     if (is_adrift := is_lost & (slope > rays.objective.width * curvature)).any():
-        downhill = np.where(is_adrift, -here.gradient, 0) / slope[is_adrift].max()
+        downhill = space.xp.where(is_adrift, -here.gradient, 0) / (slope * is_adrift).max()
         rays.straight(space.project(here.states, downhill))
         return True
 
@@ -50,7 +50,7 @@ def is_on_plateau(rays: Rays, direction: Vector) -> bool:
     if courses != {Course.LEVEL}:
         return _underflows(rays)
     # What is exactly level is a symmetry, unless the cost does not read the entries at all.
-    return not product.any() or (not curvature[is_lost].all() and _underflows(rays))
+    return not product.any() or (bool((is_lost & (curvature == 0)).any()) and _underflows(rays))
 
 
 def _terms_cancel(rays: Rays) -> bool:
@@ -62,7 +62,7 @@ def _terms_cancel(rays: Rays) -> bool:
     if not space.entries(states)[0].any():
         return False
     try:
-        rest = rays.objective.cost(space.with_entries(states, np.zeros(space.size)))
+        rest = rays.objective.cost(space.with_entries(states, space.zeros()))
     except NO_VALUE:
         return False
     return 0 < abs(rest) < _CANCELLED * rays.steepness

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from pymanopt_stochastic._geometry.space import States, Vector
 from pymanopt_stochastic._problem.objective import NO_VALUE, Objective, Position
 from pymanopt_stochastic._verdict.smoothness import Smoothness
@@ -113,13 +111,15 @@ class Rays:
         """
         objective, space, states = self.objective, self.space, self.here.states
         entries, reaches = space.entries(states)
-        is_scaled = np.abs(entries) > objective.width * space.weights(states) * reaches
-        if not (powers := np.where(is_scaled, direction / entries, 0)).any():
+        is_scaled = abs(entries) > objective.width * space.weights(states) * reaches
+        if not (powers := space.xp.where(is_scaled, direction / entries, 0)).any():
             return None
-        powers = np.round(2 * powers / np.abs(powers).max()) / 2  # A formula's powers are simple.
+        powers = (
+            space.xp.round(2 * powers / abs(powers).max()) / 2
+        )  # A formula's powers are simple.
 
         def ray(length: float) -> tuple[States, Vector]:
-            scaled = entries * np.exp(length * powers)
+            scaled = entries * space.xp.exp(length * powers)
             return space.with_entries(states, scaled), scaled * powers
 
         if self._rung(ray, _LENGTHS[0]).rise > 10 * self.rounding:
@@ -133,23 +133,25 @@ class Rays:
             if last:
                 edge = max(last.rise, self.rounding) * _GROWTH**_HIGHEST_POWER
                 if this.rise > edge:
-                    return self._over_edge(ray, last, this, edge)
+                    if course := self._over_edge(ray, last, this, edge):
+                        return course
+                    break
             if this.rise > _WALL * self.steepness + self.rounding:
                 return Course.RISING
             last = this
         has_risen = last and last.rise > self.objective.spacing * self.steepness + self.rounding
         return Course.RISING if has_risen else Course.LEVEL
 
-    def _over_edge(self, ray: Ray, low: _Rung, high: _Rung, edge: float) -> Course:
-        """How the cost passes a rise of `edge` between two rungs.
+    def _over_edge(self, ray: Ray, low: _Rung, high: _Rung, edge: float) -> Course | None:
+        """How the cost passes a rise of `edge` between two rungs. None if it has no value there.
 
         A hinge of power p is gone after p of Newton's steps back, and e⁻ˣ is not.
         """
         for _ in range(_BISECTIONS):
             middle = self._rung(ray, (low.length + high.length) / 2)
             low, high = (low, middle) if middle.rise > edge else (middle, high)
-        if high.rise == math.inf:  # It is level for as long as it has a value.
-            return Course.LEVEL
+        if high.rise == math.inf:
+            return None
         back = min(3 * high.rise / high.slope, high.length) if high.slope > 0 else 0
         is_gone = self._rung(ray, high.length - back).rise < high.rise / 100
         return Course.RISING if is_gone else Course.FADING

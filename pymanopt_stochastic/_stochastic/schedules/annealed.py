@@ -7,13 +7,13 @@ from statistics import fmean
 from typing import ClassVar
 
 from pymanopt_stochastic._problem.streams import Sampler, Stream
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.fixed import (
     FiniteSchedule,
     RobbinsMonro,
     Schedule,
     is_finished,
 )
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 
 #: The rate of the first step from a random point, and the steps until it begins to fall.
 FIRST_RATE, DELAY = 1.0, 3
@@ -52,31 +52,31 @@ class Annealed(FiniteSchedule):
         return Annealed(step, min(self.end, 2 * step - self.begin), self(step))
 
 
-def in_radians(survey: Survey, step: int, current: Schedule | None) -> Schedule:
+def in_radians(context: RunContext, step: int, current: Schedule | None) -> Schedule:
     """Anneal over the steps of the run, or follow Robbins and Monro where it has no known end."""
     if current is not None and not is_finished(current, step):
         return current
-    ceiling = _way_to_go(survey) if survey.is_warm else FIRST_RATE
-    is_endless = survey.source.may_end or survey.end == math.inf
+    ceiling = _way_to_go(context) if context.is_warm else FIRST_RATE
+    is_endless = context.source.may_end or context.end == math.inf
     # Robbins-Monro never rises from a low start, and a start may be fitted to the one sample.
-    if is_endless or isinstance(survey.source, Sampler | Stream):
+    if is_endless or isinstance(context.source, Sampler | Stream):
         ceiling = max(ceiling, _TRIAL_RATE)
     if is_endless:  # The same schedule, begun further along.
         return RobbinsMonro(ceiling, delay=STREAM_DELAY * FIRST_RATE / ceiling)
-    return Annealed(step, survey.end, ceiling)
+    return Annealed(step, context.end, ceiling)
 
 
-def _way_to_go(survey: Survey) -> float:
+def _way_to_go(context: RunContext) -> float:
     """The rate at which a step would end at the lowest cost on its line, by a parabola.
 
     That is short near an optimum. At a random point the cost is hardly curved, and it is long.
     """
-    here = survey.cost(survey.iterate())
+    here = context.cost(context.iterate())
     # The first seed's batches are the monitored rows, on which any step of theirs would gain.
-    batches = list(islice(survey.batches(seed=1), _TRIALS))
+    batches = list(islice(context.batches(seed=1), _TRIALS))
     try:
         ahead, behind = (
-            fmean(survey.trial(batch, rate) for batch in batches)
+            fmean(context.trial(batch, rate) for batch in batches)
             for rate in (_TRIAL_RATE, -_TRIAL_RATE)
         )
     except FloatingPointError:

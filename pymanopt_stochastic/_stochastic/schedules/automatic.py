@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pymanopt_stochastic._stochastic.schedules.context import RunContext
 from pymanopt_stochastic._stochastic.schedules.curvature import measure
 from pymanopt_stochastic._stochastic.schedules.fixed import RobbinsMonro
-from pymanopt_stochastic._stochastic.schedules.survey import Survey
 
 #: The first rate, from the curvature and the gradient's norm.
 FirstRate = Callable[[float, float], float]
@@ -25,7 +25,7 @@ _MAX_RISE = 3
 
 
 def from_curvature(
-    survey: Survey,
+    context: RunContext,
     step: int,
     current: Any,
     first_rate: FirstRate,
@@ -41,10 +41,10 @@ def from_curvature(
     if current is None:
         # Where no batch has a gradient there is no scale to find.
         blind = RobbinsMonro(first_rate(1.0, 1.0), delay=_DELAY)
-        return _measured(survey, first_rate, is_noisy, survey.is_warm) or blind
-    if step not in _MEASURE_AGAIN_AT or survey.geometry.is_bounded:
+        return _measured(context, first_rate, is_noisy, context.is_warm) or blind
+    if step not in _MEASURE_AGAIN_AT or context.geometry.is_bounded:
         return current
-    fresh = _measured(survey, first_rate, is_noisy, is_warm=False) or current
+    fresh = _measured(context, first_rate, is_noisy, is_warm=False) or current
     # A flat patch is weak evidence, so the rate may fall at once but rises by stages.
     # It would magnify the older, longer gradients in a velocity too, so it waits for them to fade.
     rise = _MAX_RISE ** min((1 - momentum) * step / min(_MEASURE_AGAIN_AT), 1)
@@ -52,18 +52,18 @@ def from_curvature(
 
 
 def _measured(
-    survey: Survey, first_rate: FirstRate, is_noisy: bool, is_warm: bool
+    context: RunContext, first_rate: FirstRate, is_noisy: bool, is_warm: bool
 ) -> RobbinsMonro | None:
-    iterate, stepper = survey.iterate(), survey.stepper
+    iterate, stepper = context.iterate(), context.stepper
     attempts = (
-        (b, measure(stepper.probe(iterate, b))) for b in islice(survey.batches(), _MAX_TRIES)
+        (b, measure(stepper.probe(iterate, b))) for b in islice(context.batches(), _MAX_TRIES)
     )
     found = list(islice(((batch, *scales) for batch, scales in attempts if scales), _PROBES))
     if not found:
         return None
     used, curvatures, norms = zip(*found, strict=True)
     rate = first_rate(float(np.mean(curvatures)), float(np.mean(norms)))
-    if not is_noisy and not survey.geometry.is_bounded:
+    if not is_noisy and not context.geometry.is_bounded:
         # No noise is left to quell, and the rate was measured with a margin for stability.
         return RobbinsMonro(rate, delay=_NOISELESS_DELAY)
     if len(used) == 1:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.general import borrowed_global_generator
 from pymanopt_stochastic._geometry.trees import TangentVector, length
 from pymanopt_stochastic._run.stepper import Probe
 
@@ -39,15 +38,14 @@ def measure(probe: Probe) -> tuple[float, float] | None:
     curvature, direction = _secant(probe, here, -here, move)
 
     reach = norm / max(curvature, norm / size)
-    if reach > size / 2:
+    if reach > size / 2 or not geometry.is_bounded:
         # The start may lie where the cost happens to be straight, so look as far as a step goes.
         curvature = max(curvature, _secant(probe, here, -here, reach)[0])
     if not is_noisy and (reach < _NEAR_AN_OPTIMUM * size or not geometry.is_bounded):
         # Steps that suit the gradient's direction can be unstable along a steeper one, which
         # power iteration finds. Far from the optimum of a bounded problem, that does no harm.
         if not geometry.is_bounded:  # The gradient may hold no trace of that direction.
-            with borrowed_global_generator(0):
-                direction = geometry.manifold.random_tangent_vector(point)
+            direction = geometry.random_vector(point, np.random.default_rng(0))
         for _ in range(_POWER_STEPS):
             steepest, direction = _secant(probe, here, direction, move)
         curvature = max(curvature, steepest * (1 if geometry.is_bounded else _UNBOUNDED_MARGIN))

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from pymanopt_stochastic import LBFGS, ProjectionProblem, StochasticProblem, diagnose, solve
 from pymanopt_stochastic._exact import pairs
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._geometry.space import Space
 from pymanopt_stochastic._geometry.trees import leaves
 

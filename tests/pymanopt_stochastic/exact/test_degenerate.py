@@ -326,3 +326,44 @@ def test_a_cost_that_refuses_points_far_from_its_valley(plain):
     result = run(problem, np.array([1.0, 3]))
     assert result.converged
     assert result.point.prod() == pytest.approx(2)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 23])
+def test_a_growth_curve_that_has_become_a_step_is_no_minimum(plain, seed):
+    times = np.linspace(1, 100, 60)
+
+    def curve(p):
+        return p[0] / (1 + anp.exp(-p[1] * (times - p[2])))
+
+    seen = curve([100, 0.1, 40]) + np.random.default_rng(1).standard_normal(60)
+    best = least_squares(lambda p: curve(p) - seen, [100, 0.1, 40], xtol=1e-15).x
+    result = run(plain(Euclidean(3), lambda p: anp.mean((curve(p) - seen) ** 2)), seed=seed)
+    assert not result.converged or result.point == pytest.approx(best)
+
+
+def powell(x):
+    squares = (x[0] + 10 * x[1]) ** 2 + 5 * (x[2] - x[3]) ** 2
+    return squares + (x[1] - 2 * x[2]) ** 4 + 10 * (x[0] - x[3]) ** 4
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [lambda x: anp.sum(x**4), lambda x: anp.sum(x[:2] ** 2) + anp.sum(x[2:] ** 4), powell],
+    ids=["quartic", "half quartic", "Powell"],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_minimum_of_higher_order_at_the_origin(plain, cost, seed):
+    result = run(plain(Euclidean(4), cost), seed=seed)
+    assert result.converged
+    assert result.point == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_start_without_a_value_is_drawn_again(plain, seed):
+    result = run(plain(Euclidean(2), lambda x: anp.sum(x - anp.log(x))), seed=seed)
+    assert result.point == pytest.approx(1)
+
+
+def test_a_cost_of_the_orientation_is_no_function_of_the_subspace(plain):
+    problem = plain(Grassmann(5, 2), lambda x: anp.linalg.det(x[:2]))
+    assert {run(problem, seed=seed).stop_reason for seed in SEEDS} == {StopReason.DEPENDS_ON_BASIS}

@@ -167,7 +167,7 @@ def test_a_wrong_gradient_is_named(plain, rng, manifold, fault, has_data):
     assert "disagrees" in str(diagnose(problem, result.point))
 
 
-def test_a_gradient_that_leaves_out_the_spin_is_wrong(plain):
+def test_a_gradient_that_leaves_out_the_skew_part_is_wrong(plain):
     weights = np.outer(np.arange(1, 7), [2, 1])
     problem = plain(
         Stiefel(6, 2),
@@ -197,7 +197,7 @@ def test_a_right_gradient_is_not_blamed_for_a_cost_that_cancels(plain, seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_corners_get_no_false_verdict(plain, seed):
+def test_nonsmooth_points_get_no_false_verdict(plain, seed):
     rng = np.random.default_rng(seed)
     rows, outputs = rng.standard_normal((60, 5)), rng.standard_normal(60)
     problem = plain(Euclidean(5), lambda x: anp.mean(anp.abs(rows @ x - outputs)))
@@ -206,7 +206,7 @@ def test_corners_get_no_false_verdict(plain, seed):
     assert result.cost == problem.cost(result.point) <= min(result.history.costs) + 1e-12
 
 
-def test_a_start_on_a_corner_that_is_no_minimum(plain):
+def test_a_start_on_a_nonsmooth_point_that_is_no_minimum(plain):
     problem = plain(Euclidean(2), lambda x: anp.abs(x[0] - 1) + (x[1] - 5) ** 2)
     result = run(problem, np.ones(2))
     assert not result.converged or result.point == pytest.approx([1, 5])
@@ -261,7 +261,7 @@ def test_the_tolerance_is_kept(trace, tolerance):
     assert result.distance <= tolerance
 
 
-def test_a_spin_that_matters_only_near_the_answer(plain):
+def test_a_skew_part_that_matters_only_near_the_answer(plain):
     def cost(x):
         return anp.sum(np.arange(8)[:, None] * x**2) - anp.maximum(
             anp.sum(x[:2] ** 2) - 1.9, 0

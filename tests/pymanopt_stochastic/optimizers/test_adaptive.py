@@ -56,9 +56,9 @@ def test_steps_follow_the_formula(rng, orthonormal, retraction, textbook_step):
     start = expected = orthonormal(9, 3)
     mean = 0
     for count, gradient in enumerate(gradients, 1):
-        outward = gradient - expected @ expected.T @ gradient
-        mean += count**-0.5 * (outward.T @ outward - mean)
-        expected = textbook_step(expected, outward @ fractional_matrix_power(mean, -0.5), 0.1)
+        normal = gradient - expected @ expected.T @ gradient
+        mean += count**-0.5 * (normal.T @ normal - mean)
+        expected = textbook_step(expected, normal @ fractional_matrix_power(mean, -0.5), 0.1)
     points = []
     optimizer = adaptive(0.1, retraction=retraction, callback=lambda p: points.append(p.point))
     optimizer.run(linear(Grassmann(9, 3), gradients), initial_point=start)

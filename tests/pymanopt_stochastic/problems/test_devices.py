@@ -3,10 +3,22 @@
 PyTorch's lazy device runs on the CPU. Like a GPU, it refuses NumPy and tensors of the host.
 """
 
+import math
+import pickle
+
 import numpy as np
 import pymanopt
 import pytest
-from pymanopt.manifolds import Euclidean, Product, Stiefel, SymmetricPositiveDefinite
+from pymanopt.manifolds import (
+    Euclidean,
+    Grassmann,
+    Oblique,
+    Product,
+    SpecialOrthogonalGroup,
+    Sphere,
+    Stiefel,
+    SymmetricPositiveDefinite,
+)
 from pymanopt.optimizers import TrustRegions
 from scipy.linalg import subspace_angles
 
@@ -15,6 +27,8 @@ from pymanopt_stochastic import (
     SVRG,
     Adam,
     AdaptiveSGD,
+    ComplexStiefel,
+    ProjectionProblem,
     StochasticGradientDescent,
     StochasticProblem,
     diagnose,
@@ -25,6 +39,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 ROWS = np.random.default_rng(0).standard_normal((3000, 8)) * np.r_[4, 3, np.ones(6)]
 AXES = np.linalg.eigh(ROWS.T @ ROWS)[1][:, -2:]
+FIVE = {"max_iterations": 5, "seed": 0, "verbosity": 0}
 
 
 class Device:
@@ -108,7 +123,7 @@ def test_a_product_with_a_manifold_that_is_not_orthonormal(device):
 
 
 def test_pymanopts_own_solver(device):
-    problem = device.problem(pymanopt.manifolds.Grassmann(8, 2), variance, device.put(ROWS))
+    problem = device.problem(Grassmann(8, 2), variance, device.put(ROWS))
     point = TrustRegions(verbosity=0).run(problem, initial_point=np.eye(8, 2)).point
     assert subspace_angles(point, AXES).max() < 1e-6
 
@@ -118,27 +133,116 @@ def test_nan_is_found_on_the_device(device):
         device.problem(Stiefel(8, 2), variance, device.put(np.vstack([ROWS, np.full(8, np.nan)])))
 
 
-def test_nothing_larger_than_the_point_comes_to_the_host(device):
+@pytest.fixture
+def transfers(device):
+    """The size of each array that goes to the device or comes from it, while the test lasts."""
     if device.library == "jax":
         pytest.skip("Only PyTorch lets its calls be watched.")
     import torch
 
-    sizes = []
+    def places(values):
+        arrays = [v for v in values if isinstance(v, torch.Tensor | np.ndarray)]
+        return [(not getattr(a, "is_cpu", True), math.prod(a.shape)) for a in arrays]
 
     class Watch(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, _, args=(), kwargs=None):
             result = function(*args, **kwargs or {})
-            if args and getattr(args[0], "device", None) == data.device:
-                is_here = isinstance(result, np.ndarray | list) or getattr(result, "is_cpu", False)
-                sizes.extend([args[0].numel()] * is_here)
+            for is_there, _ in places([result]):
+                sizes.extend(size for was_there, size in places(args) if was_there != is_there)
             return result
 
-    data = device.put(ROWS)
+    sizes = []
     with Watch():
-        problem = device.problem(Stiefel(8, 2), variance, data)
-        diagnose(problem, solve(problem, seed=0, verbosity=0).point)
-        AdaptiveSGD(max_iterations=5, seed=0, verbosity=0).run(problem)
-    assert 0 < max(sizes) <= AXES.size
+        yield sizes
+
+
+WIDE = np.random.default_rng(0).standard_normal((500, 50)) * np.linspace(3, 1, 50)
+
+
+def test_the_data_never_leaves_its_device(device, transfers):
+    data = device.put(WIDE)
+    assert transfers.pop() == WIDE.size
+    problem = device.problem(Stiefel(50, 3), variance, data)
+    diagnose(problem, solve(problem, seed=0, verbosity=0, tolerance=1e-4).point)
+    assert max(transfers) <= len(WIDE)  # The numbers of some rows.
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [LBFGS, AdaptiveSGD, StochasticGradientDescent, Adam, SVRG],
+    ids=["LBFGS", "AdaptiveSGD", "SGD", "Adam", "SVRG"],
+)
+def test_an_ordinary_step_moves_nothing_of_the_points_size(device, transfers, kind):
+    problem, largest = device.problem(Stiefel(50, 3), variance, device.put(WIDE)), []
+
+    def note(_):
+        largest.append(max(transfers, default=0))
+        transfers.clear()
+
+    kind(max_iterations=7, seed=0, verbosity=0, callback=note).run(problem)
+    assert largest[0] >= 150  # The start.
+    assert max(largest[1:]) < 150
+
+
+def test_a_problem_without_data_runs_where_its_start_is(device):
+    matrix, manifold = device.put(ROWS.T @ ROWS), Stiefel(8, 2)
+
+    @getattr(pymanopt.function, device.library)(manifold)
+    def cost(point):
+        device.end_step()
+        return -(point * (matrix @ point)).sum()
+
+    start = device.put(np.eye(8, 2, -3))
+    result = solve(pymanopt.Problem(manifold, cost), initial_point=start, seed=0, verbosity=0)
+    assert result.converged
+    assert subspace_angles(result.point, AXES).max() < 1e-7
+
+
+@pytest.mark.parametrize(
+    "manifold",
+    [
+        Oblique(4, 3),
+        Euclidean(4, 3),
+        ComplexStiefel(4, 3),
+        Stiefel(3, 3, k=2),
+        SpecialOrthogonalGroup(3),
+        Product([Sphere(3), Grassmann(4, 1), Euclidean(2)]),
+    ],
+    ids=lambda manifold: type(manifold).__name__,
+)
+def test_each_family_that_stays_on_the_device(device, manifold):
+    np.random.seed(0)
+    goal = manifold.random_point()
+    goals = goal if isinstance(goal, list) else [goal]
+    if device.kind == "lazy" and np.iscomplexobj(goals[0]):
+        pytest.skip("The lazy device has no complex arithmetic.")
+    goals, kinds = [device.put(part) for part in goals], getattr(manifold, "manifolds", [manifold])
+
+    def cost(*arguments):
+        misses = (
+            x @ x.T - y @ y.T if isinstance(kind, Grassmann) else x - y
+            for kind, x, y in zip(kinds, arguments, goals, strict=False)
+        )
+        return sum((miss * miss.conj()).real.sum() for miss in misses) * arguments[-1].mean()
+
+    problem = device.problem(manifold, cost, device.put(np.ones(100)))
+    result = solve(problem, seed=0, verbosity=0)
+    assert result.converged
+    assert result.cost < 1e-14
+
+
+def test_a_projection_keeps_its_rows_on_the_device(device):
+    problem = ProjectionProblem(Grassmann(8, 2), lambda y: -(y**2).mean(), device.put(ROWS))
+    assert subspace_angles(solve(problem, seed=0, verbosity=0).point, AXES).max() < 1e-7
+
+
+def test_a_state_from_the_device_is_resumed_on_the_host(device):
+    there = device.problem(Stiefel(8, 2), variance, device.put(ROWS))
+    here, run = StochasticProblem(Stiefel(8, 2), variance, ROWS), AdaptiveSGD(0.1, **FIVE).run
+    state = pickle.loads(pickle.dumps(run(there).state))
+    expected = run(here, state=run(here).state).point
+    for problem in here, there:
+        assert run(problem, state=state).point == pytest.approx(expected, abs=1e-9)
 
 
 def test_cupy_with_a_gradient_by_hand():

@@ -1,5 +1,7 @@
 """Data, starts and gradients in the forms in which people have them."""
 
+from collections import namedtuple
+
 import autograd.numpy as anp
 import numpy as np
 import pymanopt
@@ -8,6 +10,7 @@ from pymanopt.manifolds import Euclidean, FixedRankEmbedded, Product, Sphere, St
 from scipy import sparse
 
 from pymanopt_stochastic import (
+    LBFGS,
     SVRG,
     Adam,
     AdaptiveSGD,
@@ -138,3 +141,14 @@ def test_a_fixed_rank_start_straight_from_an_svd():
     problem = StochasticProblem(FixedRankEmbedded(6, 5, 2), lambda u, s, vt, b: s @ s, np.ones(2))
     start = [left[:, :2], values[:2], right[:2]]
     assert solve(problem, start).cost < problem.cost(start) / 10
+
+
+def test_a_named_tuple_of_data_keeps_its_names(rng):
+    rows = rng.standard_normal((3000, 3))
+    data = namedtuple("Data", "rows targets")(rows, rows @ [1, 2, 3])
+
+    def cost(weights, batch):
+        return anp.mean((batch.rows @ weights - batch.targets) ** 2)
+
+    result = LBFGS(seed=0, verbosity=0).run(StochasticProblem(Euclidean(3), cost, data))
+    assert result.point == pytest.approx([1, 2, 3])

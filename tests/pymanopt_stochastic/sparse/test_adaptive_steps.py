@@ -58,17 +58,19 @@ def test_the_sparse_step_is_the_dense_one(documents, retraction, case, rows, kin
 
 
 @pytest.mark.parametrize("share", [100, 0], ids=["hashed", "sorted"])
-def test_on_two_threads_it_is_the_dense_one_through_its_folds(documents, monkeypatch, share):
+def test_on_two_threads_it_is_the_dense_one_though_it_refactorises(documents, monkeypatch, share):
     monkeypatch.setattr("pymanopt_stochastic._sparse.rows._SORTED_SHARE", share)
     monkeypatch.setattr("pymanopt_stochastic._sparse.rows._ENTRIES_OF_A_THREAD", 5)
     monkeypatch.setattr(factored_point, "_BLOCK", 2)
     manifold, loss = CASES["Stiefel"]
     dense = StochasticProblem(manifold, lambda p, batch: loss(batch @ p, None), documents.toarray())
     optimizer = AdaptiveSGD(0.3, batch_size=30, max_iterations=60, seed=0, verbosity=0)
-    fold = mock.patch.object(FactoredPoint, "fold", autospec=True, side_effect=FactoredPoint.fold)
-    with threadpool_limits(2), fold as folds:
+    refactorise = mock.patch.object(
+        FactoredPoint, "refactorise", autospec=True, side_effect=FactoredPoint.refactorise
+    )
+    with threadpool_limits(2), refactorise as refactorisations:
         ours = optimizer.run(ProjectionProblem(manifold, lambda y: loss(y, None), documents))
-    assert folds.call_count > 2
+    assert refactorisations.call_count > 2
     assert np.abs(ours.point - optimizer.run(dense).point).max() < 1e-9
     assert ours.cost == pytest.approx(dense.cost(ours.point), rel=1e-12)
 

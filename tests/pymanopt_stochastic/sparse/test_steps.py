@@ -40,15 +40,15 @@ def orthonormality_error(point):
 
 
 @pytest.fixture
-def folds(monkeypatch):
-    """Whether each fold was asked to be full."""
-    calls, fold = [], FactoredPoint.fold
+def refactorisations(monkeypatch):
+    """Whether each refactorisation was asked to be full."""
+    calls, refactorise = [], FactoredPoint.refactorise
 
     def spy(self, fully=False):
         calls.append(fully)
-        fold(self, fully=fully)
+        refactorise(self, fully=fully)
 
-    monkeypatch.setattr(FactoredPoint, "fold", spy)
+    monkeypatch.setattr(FactoredPoint, "refactorise", spy)
     return calls
 
 
@@ -76,8 +76,8 @@ def test_sixty_steps(documents, orthonormal, rng, retraction, textbook_step, pat
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["shrinking", "growing"])
 @pytest.mark.parametrize("rows", [2, 30])
-def test_folds_leave_the_path_unchanged(
-    documents, orthonormal, rng, retraction, textbook_step, folds, sign, rows
+def test_refactorisations_leave_the_path_unchanged(
+    documents, orthonormal, rng, retraction, textbook_step, refactorisations, sign, rows
 ):
     # A steady pull on one column makes R shrink along it. From the opposite pole, R first grows.
     documents = sparse.csr_array(sparse.hstack([np.ones((120, 1)), documents[:, 1:] / 5]))
@@ -95,7 +95,7 @@ def test_folds_leave_the_path_unchanged(
     assert (
         np.abs(descend(problem, 0.05, start, retraction=retraction).point - expected).max() < 1e-9
     )
-    assert folds
+    assert refactorisations
 
 
 def test_a_singular_step_is_taken_densely(retraction, textbook_step):

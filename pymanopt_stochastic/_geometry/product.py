@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from pymanopt.manifolds import Product
-from pymanopt.manifolds.manifold import Manifold
 
+from pymanopt_stochastic._arrays import namespace
 from pymanopt_stochastic._geometry.families import family_of
-from pymanopt_stochastic._geometry.general import Family
-from pymanopt_stochastic._geometry.trees import Point, TangentVector, as_array, tree_map
+from pymanopt_stochastic._geometry.family import Family
+from pymanopt_stochastic._geometry.trees import Point, TangentVector, as_arrays, leaves, tree_map
+from pymanopt_stochastic._pymanopt import Manifold, Product
 
 
 class Geometry:
@@ -29,6 +30,10 @@ class Geometry:
                 "Stiefel factor or Grassmann factor. Leave it at None to use the manifold's own."
             )
 
+    @property
+    def is_portable(self) -> bool:
+        return all(factor.is_portable for factor in self.factors)
+
     def split(self, value: Any) -> Any:
         """The parts of a point or tangent vector, one for each factor."""
         return value if self.is_product else (value,)
@@ -42,25 +47,49 @@ class Geometry:
             return function(self.factors[0], *values)
         return [function(*group) for group in zip(self.factors, *values, strict=True)]
 
-    def as_vector(self, point: Point, parts: Any) -> TangentVector:
+    def as_vector(self, parts: Any) -> TangentVector:
         """Put plain lists and tuples into the manifold's own vector class, where + and * work."""
-        if type(parts) is np.ndarray:
+        if not isinstance(parts, list | tuple):
             return parts
-        return tree_map(lambda _, part: as_array(part), self.manifold.zero_vector(point), parts)
+        return tree_map(lambda _, part: part, self._vector_classes, parts)
+
+    @cached_property
+    def _vector_classes(self) -> TangentVector:
+        """The containers of a tangent vector, with nothing in them."""
+        zero = self.manifold.zero_vector(self.join([factor.model for factor in self.factors]))
+        return tree_map(lambda _: None, zero)
+
+    def zero_vector(self, point: Point) -> TangentVector:
+        """In the point's type and place. Pymanopt's is NumPy's, and may be real."""
+
+        def zero(factor: Family, part: Point) -> TangentVector:
+            model = next(leaves(part))
+            if factor.is_portable:
+                return namespace(model).zeros_like(part)
+            dtype = np.result_type(*leaves(part))
+            return tree_map(
+                lambda v: np.zeros(np.shape(v), dtype), factor.manifold.zero_vector(part)
+            )
+
+        return self.as_vector(self.map(zero, point))
 
     def riemannian(self, point: Point, euclidean_gradient: Any) -> TangentVector:
-        parts = self.map(lambda f, x, g: f.riemannian(x, g), point, euclidean_gradient)
-        return self.as_vector(point, parts)
+        def converted(factor: Family, part: Point, gradient: Any) -> TangentVector:
+            return factor.riemannian(part, tree_map(partial(factor.as_real, part), gradient))
+
+        return self.as_vector(self.map(converted, point, euclidean_gradient))
 
     def given_gradient(self, point: Point, gradient: Any) -> TangentVector:
         """A Riemannian gradient from the user's code, in whatever arrays that returned."""
-        if type(gradient) is np.ndarray and gradient.dtype.kind == "f":
-            return gradient
 
         def real(factor: Family, part: Point, vector: TangentVector) -> TangentVector:
-            return tree_map(lambda array: factor.as_real(part, array), vector)
+            return tree_map(partial(factor.as_real, part), vector)
 
-        return self.as_vector(point, self.map(real, point, self.as_vector(point, gradient)))
+        vector = as_arrays(self.as_vector(gradient))
+        return self.as_vector(self.map(real, point, vector))
+
+    def random_vector(self, point: Point, rng: np.random.Generator) -> TangentVector:
+        return self.as_vector(self.map(lambda f, x: f.random_vector(x, rng), point))
 
     def norm(self, point: Point, tangent_vector: TangentVector) -> float:
         return math.hypot(
@@ -72,23 +101,24 @@ class Geometry:
 
     def transport(self, start: Point, end: Point, tangent_vector: TangentVector) -> TangentVector:
         parts = self.map(lambda f, a, b, v: f.transport(a, b, v), start, end, tangent_vector)
-        return self.as_vector(end, parts)
+        return self.as_vector(parts)
 
     def carry(self, start: Point, end: Point, tangent_vector: TangentVector) -> TangentVector:
         """`transport`, or a projection where a factor has none."""
         parts = self.map(lambda f, a, b, v: f.carry(a, b, v), start, end, tangent_vector)
-        return self.as_vector(end, parts)
+        return self.as_vector(parts)
 
     def move_toward(self, point: Point, goal: Point, fraction: float) -> Point:
         """Go a fraction of the way to a nearby point. Few manifolds have a logarithm for this."""
-        way = self.as_vector(point, self.map(lambda f, a, b: f.way(a, b), point, goal))
+        way = self.as_vector(self.map(lambda f, a, b: f.way(a, b), point, goal))
         return self.retract(point, fraction * way)
 
     def require_transport(self, point: Point, rule: str) -> None:
-        for factor, part in zip(self.factors, self.split(point), strict=True):
+        zeros = self.split(self.zero_vector(point))
+        for factor, part, zero in zip(self.factors, self.split(point), zeros, strict=True):
             manifold = factor.manifold
             try:
-                manifold.transport(part, part, manifold.zero_vector(part))
+                factor.transport(part, part, zero)
             except NotImplementedError:
                 raise ValueError(
                     f"{rule} needs the operation 'transport', which {type(manifold).__name__} "

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pymanopt_stochastic._geometry.geometry import Geometry
+from pymanopt_stochastic._geometry.product import Geometry
 from pymanopt_stochastic._problem.batches import Batch, Selection
 from pymanopt_stochastic._problem.sources import Source
 from pymanopt_stochastic._run.stepper import Stepper
 
 
 @dataclass(frozen=True)
-class Survey:
+class RunContext:
     geometry: Geometry
     source: Source
     batch_size: int
