@@ -118,10 +118,8 @@ def _values(part: Any) -> np.ndarray:
 
 
 def _is_finite(values: Any) -> bool:
-    kind = str(values.dtype)
-    if "complex" in kind:
-        return _is_finite(values.real) and _is_finite(values.imag)
-    if "float" not in kind or 0 in values.shape:
+    """The sum tells unless it overflows, and needs no temporary as large as the data."""
+    if not any(kind in str(values.dtype) for kind in ("float", "complex")):
         return True
-    # The extremes tell, and need no temporary as large as the data.
-    return bool(-np.inf < values.min() <= values.max() < np.inf)
+    with np.errstate(all="ignore"):
+        return bool(abs(values.sum()) < np.inf) or bool((abs(values) < np.inf).all())

@@ -267,3 +267,10 @@ def test_a_module_inside_the_cost_gets_no_gradient():
     )
     AdaptiveSGD(max_iterations=3, seed=0, verbosity=0).run(problem)
     assert layer.weight.grad is None
+
+
+def test_nan_is_found_in_jaxs_arrays_on_the_host():
+    """JAX's `min` and `max` may pass over it there."""
+    data = pytest.importorskip("jax").device_put(np.vstack([ROWS, np.full(8, np.nan)]))
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        StochasticProblem(Stiefel(8, 2), variance, data, backend=pymanopt.function.jax)
