@@ -14,8 +14,13 @@ Array = Any
 
 def namespace(array: Array) -> Any:
     """The array API's functions for an array's library. A Python number counts as NumPy's."""
-    is_numpy = isinstance(array, np.ndarray | np.generic | float | int)
-    return numpy_namespace if is_numpy else array_namespace(array)
+    if isinstance(array, (np.ndarray, np.generic, float, int)):
+        return numpy_namespace
+    if is_tensor(array):  # torch.compile warns of the caches in `array_namespace`.
+        import array_api_compat.torch as torch_namespace
+
+        return torch_namespace
+    return array_namespace(array)
 
 
 def is_tensor(value: Any) -> bool:

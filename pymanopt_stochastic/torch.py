@@ -17,10 +17,11 @@ except ModuleNotFoundError as error:
     ) from error
 
 from pymanopt_stochastic._torch.adamw import adamw_step
-from pymanopt_stochastic._torch.bundle import Bundle, advance
+from pymanopt_stochastic._torch.bundle import Bundle
 from pymanopt_stochastic._torch.constraints import check, project_
 from pymanopt_stochastic._torch.loading import adapted
-from pymanopt_stochastic._torch.precision import FullPrecision, cast_state
+from pymanopt_stochastic._torch.precision import cast_state
+from pymanopt_stochastic._torch.step import advance
 
 __all__ = ["AdaptiveSGD", "project_"]
 
@@ -141,10 +142,10 @@ class AdaptiveSGD(torch.optim.Optimizer):
                 continue
             # torch.compile leaves a loop that it cannot trace, and takes only `advance` from it.
             for bundle in self._bundled(index):
-                with FullPrecision(bundle.device):
+                with bundle.precision:
                     inputs = bundle.begin(group)
                     if inputs is not None:
-                        bundle.finish(advance(bundle.state, inputs))
+                        bundle.finish(inputs, advance(bundle.memory, bundle.counts, inputs))
         return loss
 
     def __getstate__(self) -> dict[str, Any]:

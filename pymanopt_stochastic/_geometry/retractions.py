@@ -9,10 +9,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pymanopt_stochastic._arrays import Array, dot, epsilon, identity_like, is_complex, namespace
+from pymanopt_stochastic._arrays import (
+    Array,
+    dot,
+    epsilon,
+    identity_like,
+    is_complex,
+    is_tensor,
+    namespace,
+)
 from pymanopt_stochastic._geometry.trees import adjoint, magnitude
 
 Retraction = Callable[[Array, Array], Array]
+
+#: Past this many columns, Gram-Schmidt on two halves saves more arithmetic than its calls cost.
+_BLOCK = 256
+_NEWTON_ROUNDS = 3
 
 
 def cayley(point: Array, tangent_vector: Array) -> Array:
@@ -31,9 +43,7 @@ def cayley(point: Array, tangent_vector: Array) -> Array:
 def qr(point: Array, tangent_vector: Array) -> Array:
     """`(P + ξ) L⁻ᵀ`, where `LLᵀ = I + ξᵀξ`. L's diagonal is positive: no column flips."""
     moved = point + tangent_vector
-    if _is_enormous(tangent_vector):
-        return orthonormalize(moved)
-    return moved @ inverse_cholesky(adjoint(moved) @ moved)
+    return orthonormalize(moved) if _is_enormous(tangent_vector) else cholesky_qr(moved)
 
 
 def polar(point: Array, tangent_vector: Array) -> Array:
@@ -47,10 +57,43 @@ def polar(point: Array, tangent_vector: Array) -> Array:
 RETRACTIONS: dict[str, Retraction] = {"cayley": cayley, "qr": qr, "polar": polar}
 
 
-def inverse_cholesky(gram: Array) -> Array:
-    """`L⁻ᵀ`, where `LLᵀ = gram`."""
-    linalg = namespace(gram).linalg
-    return linalg.inv(adjoint(linalg.cholesky(gram)))
+def cholesky_qr(matrix: Array) -> Array:
+    """The Q of a well-conditioned matrix: `M L⁻ᵀ`, where `LLᵀ = MᵀM`."""
+    xp, columns = namespace(matrix), matrix.shape[-1]
+    if columns > _BLOCK:
+        left, right = cholesky_qr(matrix[..., : columns // 2]), matrix[..., columns // 2 :]
+        return xp.concat([left, cholesky_qr(right - left @ (adjoint(left) @ right))], axis=-1)
+    gram = adjoint(matrix) @ matrix
+    if is_tensor(matrix):  # The standard's functions would wait for a GPU, to check for errors.
+        upper = xp.linalg.cholesky_ex(gram, upper=True).L
+        return xp.linalg.solve_triangular(upper, matrix, upper=True, left=False)
+    return matrix @ xp.linalg.inv(adjoint(xp.linalg.cholesky(gram)))
+
+
+def newton_qr(matrix: Array) -> Array:
+    """The Q of a matrix with nearly orthogonal columns, by products alone.
+
+    M becomes `M (I - T)`, where T is upper triangular and `T + Tᵀ = MᵀM - I`.
+    """
+    xp, identity, matrix = namespace(matrix), identity_like(matrix), unit_columns(matrix)
+    upper, start = xp.triu(xp.ones_like(identity)) - identity / 2, 1.5 * identity
+    for _ in range(_NEWTON_ROUNDS):
+        matrix = matrix @ (start - upper * (adjoint(matrix) @ matrix))
+    return matrix
+
+
+def newton_error(squared_length: float) -> float:
+    """A step leaves |MᵀM - I| at most its squared length, and each round squares 1.5 times that."""
+    return (1.5 * squared_length) ** 2**_NEWTON_ROUNDS
+
+
+def unit_columns(matrix: Array) -> Array:
+    return matrix / column_squares(matrix) ** 0.5
+
+
+def column_squares(matrix: Array) -> Array:
+    """Each column's squared length, as a row."""
+    return (matrix * matrix.conj()).real.sum(-2, keepdims=True)
 
 
 def inverse_square_root(gram: Array) -> Array:
@@ -75,7 +118,7 @@ def uniform(normal: Callable[..., Array], model: Array) -> Array:
     if model.shape[-2] < 4 * model.shape[-1] + 4:
         return orthonormalize(gaussian)
     # A tall one is well conditioned, so Cholesky QR is accurate on it.
-    return gaussian @ inverse_cholesky(adjoint(gaussian) @ gaussian)
+    return cholesky_qr(gaussian)
 
 
 def not_orthonormal(matrix: Array, tolerance: float) -> str | None:

@@ -1,4 +1,4 @@
-"""The adaptive rule with momentum, on orthonormal matrices. The PyTorch optimizer's is the same.
+"""The adaptive rule with momentum, on orthonormal matrices of any library.
 
 With D, Ω and H as in `moments.py`, Nesterov's look-ahead means of D and Ω are scaled on H's axes:
 
@@ -10,12 +10,26 @@ square, so the pace holds under heavy noise, of which the means keep little.
 
 The diagonals are current at every step, as in SOAP (Vyas et al., 2024), so the axes can be found
 seldom, and on steps that are known beforehand.
+
+`smoothed_direction` takes a whole step. The PyTorch optimizer calls its stages on a stack of
+weights, each with its own count of steps. So no stage branches on a value, and the numbers that
+it takes may be arrays. Throughout, `parts` is D above Ω on H's axes, and D may have no rows.
 """
 
+import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from pymanopt_stochastic._arrays import (
+    Array,
+    as_array,
+    at_least,
+    beside,
+    has_doubles,
+    identity_like,
+    in_double,
+    namespace,
+)
+from pymanopt_stochastic._geometry.retractions import column_squares
 from pymanopt_stochastic._geometry.trees import adjoint, magnitude, skew
 from pymanopt_stochastic._sparse.moments import (
     EIGENVALUE_FLOOR,
@@ -28,6 +42,127 @@ from pymanopt_stochastic._sparse.moments import (
 LEAD = 4
 #: H soon forgets, so it takes in its off-diagonal entries only for so many steps before a refresh.
 WINDOW = 32
+
+
+class Memory(NamedTuple):
+    """H is `rootsᵀ * mean * roots`, so float32 holds one that spans eleven decades at any scale."""
+
+    axes: Array
+    mean: Array
+    #: The roots of H's diagonal, as a row. Those of h are `roots * ratios`.
+    roots: Array
+    ratios: Array
+    #: The running mean of the parts.
+    velocity: Array
+    #: The running mean square of the scaled look-ahead mean.
+    square: Array
+
+
+class Sample(NamedTuple):
+    """What a step does to `Memory.mean`: it fades, and gains the Gram matrix of these rows."""
+
+    fading: Array
+    rows: Array
+
+
+def smoothed_direction(
+    normal: Array, skew_part: Array, momentum: float, state: tuple[int, Memory] | None
+) -> tuple[Array, Array, tuple[int, Memory] | None]:
+    """From the gradient's D and Ω to the direction's. The state is None until one is not zero."""
+    parts, columns = _joined(normal, skew_part), skew_part.shape[-1]
+    unit = magnitude(parts)
+    if state is None and not unit:
+        return normal, skew_part, None
+    steps, memory = state or (0, first_memory(parts))
+    steps, share = steps + 1, (steps + 1) ** -FORGETTING
+    parts = _turned(parts / (unit or 1.0), memory.axes)
+    ahead, memory = look_ahead(memory, parts, unit, momentum, share)
+    sample, memory = observe(memory, parts, unit, share, is_in_window(steps, columns))
+    if sample:
+        memory = accumulate(memory, sample)
+    if steps == next_refresh(steps, columns):
+        ahead, memory = refresh(memory, ahead)
+    normal, skew_part, size, memory = scale(memory, ahead, share)
+    back = adjoint(memory.axes) / size
+    return normal @ back, skew(memory.axes @ skew_part @ back), (steps, memory)
+
+
+def first_memory(parts: Array) -> Memory:
+    zeros, columns = namespace(parts).zeros_like(parts), parts.shape[-1]
+    matrix, row = zeros[..., :columns, :], abs(zeros[..., :1, :])
+    return Memory(matrix + identity_like(parts), matrix, row, row + 1, zeros, row[..., :1])
+
+
+def look_ahead(
+    memory: Memory, parts: Array, unit: Any, momentum: Any, share: Any
+) -> tuple[Array, Memory]:
+    """Nesterov's mean of the gradient, which is `unit * parts` so that its squares stay finite.
+
+    `share` is this step's weight in the mean squares. It is 1 on a first step, which forgets all.
+    """
+    inflow = (1 - momentum) * unit * parts
+    velocity = momentum * (share < 1) * memory.velocity
+    velocity += inflow
+    inflow += momentum * velocity
+    return inflow, memory._replace(velocity=velocity)
+
+
+def observe(
+    memory: Memory, parts: Array, unit: Any, share: Any, in_window: bool
+) -> tuple[Sample | None, Memory]:
+    """Take the gradient's square into H's diagonal. In the window the rest of H wants it too."""
+    xp, (normal, skew_part) = namespace(parts), _split(parts)
+    kept, added = (1 - share) ** 0.5, share**0.5 * unit
+    # An entry of Ω turns two axes at once, and each answers for its share of the square.
+    before = at_least(memory.roots * memory.ratios * (share < 1), _tiny(memory))
+    shared = _over_pair_roots(skew_part, before, times=before)
+    of_skew = column_squares(shared)
+    of_both = of_skew + column_squares(normal) if normal.shape[-2] else of_skew
+    faded = kept * memory.roots
+    roots = _floored(xp.hypot(faded, added * of_both**0.5), _tiny(memory))
+    ratios = xp.hypot(kept * before, added * of_skew**0.5) / roots
+    sample = Sample(faded / roots, _joined(normal, shared) * (added / roots)) if in_window else None
+    return sample, memory._replace(roots=roots, ratios=ratios)
+
+
+def accumulate(memory: Memory, sample: Sample) -> Memory:
+    """Only `refresh` reads the mean, so this may wait until the point has moved."""
+    mean = adjoint(sample.fading) * memory.mean
+    mean *= sample.fading
+    mean += adjoint(sample.rows) @ sample.rows
+    return memory._replace(mean=mean)
+
+
+def refresh(memory: Memory, ahead: Array) -> tuple[Array, Memory]:
+    """Turn everything to H's eigenvectors, which take double precision to find."""
+    axes, mean, roots, ratios, velocity, square = memory
+    unit = _largest(roots)
+    relative, mean = (
+        in_double(part if has_doubles(part) else as_array(part)) for part in (roots / unit, mean)
+    )
+    values, change = namespace(mean).linalg.eigh(adjoint(relative) * mean * relative)
+    lengths = unit * beside(roots, at_least(values, 0)[..., None, :] ** 0.5, roots.dtype)
+    change, roots = beside(axes, change, axes.dtype), _floored(lengths, _tiny(memory))
+    mean, ratios = identity_like(axes) * (lengths / roots) ** 2, ratios**2 @ abs(change) ** 2
+    axes = axes @ change
+    axes = 1.5 * axes - 0.5 * axes @ (adjoint(axes) @ axes)  # Rounding would build up.
+    memory = Memory(axes, mean, roots, ratios**0.5, _turned(velocity, change), square)
+    return _turned(ahead, change), memory
+
+
+def scale(memory: Memory, ahead: Array, share: Any) -> tuple[Array, Array, Array, Memory]:
+    """The formula at the top: D and Ω on H's axes, and the size that they are to be divided by."""
+    normal, skew_part = _split(ahead)
+    relative = memory.roots / _largest(memory.roots)
+    lead = relative / (relative * relative).mean(-1, keepdims=True) ** 0.5
+    roots = memory.roots / lead.clip(1, LEAD)
+    ratios = at_least(memory.ratios, math.sqrt(SKEW_FLOOR))
+    normal, skew_part = normal / roots, _over_pair_roots(skew_part, roots * ratios)
+
+    latest = (_total_square(normal) + _total_square(skew_part)) / ahead.shape[-1]
+    square = memory.square + share * (latest - memory.square)
+    size = at_least(namespace(ahead).maximum(square, latest / LONGEST_STEP**2), _tiny(memory))
+    return normal, skew_part, size**0.5, memory._replace(ratios=ratios, square=square)
 
 
 def interval(columns: int) -> int:
@@ -50,82 +185,40 @@ def is_in_window(steps: Any, columns: int) -> Any:
     return (steps <= WINDOW) | (-steps % interval(columns) < WINDOW)
 
 
-class Memory(NamedTuple):
-    """The matrices are on the `axes`, and in a `unit` that keeps their squares finite."""
-
-    steps: int
-    unit: float
-    axes: np.ndarray
-    mean: np.ndarray
-    #: The spin's share of H's diagonal, so that h is their product.
-    shares: np.ndarray
-    #: The running mean of D above that of Ω.
-    velocity: np.ndarray
-    square: np.ndarray
+def _split(parts: Array) -> tuple[Array, Array]:
+    return parts[..., : -parts.shape[-1], :], parts[..., -parts.shape[-1] :, :]
 
 
-def smoothed_direction(
-    outward: np.ndarray, spin: np.ndarray, momentum: float, memory: Memory | None
-) -> tuple[np.ndarray, np.ndarray, Memory | None]:
-    """From the gradient's D and Ω to the direction's."""
-    columns = spin.shape[-1]
-    if memory is None:
-        if not (unit := magnitude([outward, spin])):
-            return outward, spin, None
-        one, ones = np.eye(columns) + 0 * spin, np.ones(spin[..., :1, :].shape)
-        velocity = 0 * np.concatenate([outward, spin], -2)
-        memory = Memory(0, unit, one, 0 * one, ones, velocity, 0 * ones[..., :1])
-    steps, unit, axes, mean, shares, velocity, square = memory
-    steps, weight = steps + 1, (steps + 1) ** -FORGETTING
-    parts = _turned(np.concatenate([outward, spin], -2) / unit, axes)
-    velocity = momentum * velocity + (1 - momentum) * parts
-    ahead = momentum * velocity + (1 - momentum) * parts
-
-    # A spin turns two axes at once, and each answers for its share.
-    before = shares * _diagonal(mean)
-    parts[..., -columns:, :] *= np.sqrt(before / _pair_means(before))
-    if is_in_window(steps, columns):
-        mean = (1 - weight) * mean + weight * adjoint(parts) @ parts
-    else:
-        mean = (1 - weight) * mean + weight * _squares(parts, -2) * np.eye(columns)
-    shares = (1 - weight) * before + weight * _squares(parts[..., -columns:, :], -2)
-    shares /= _diagonal(mean)
-    if steps == next_refresh(steps, columns):
-        values, change = np.linalg.eigh(mean)
-        axes, mean = axes @ change, values[..., None] * np.eye(columns)
-        shares = shares @ np.abs(change) ** 2
-        velocity, ahead = _turned(velocity, change), _turned(ahead, change)
-    shares, diagonal = np.maximum(shares, SKEW_FLOOR), _diagonal(mean)
-
-    diagonal /= np.clip(diagonal / diagonal.mean(-1, keepdims=True), 1, LEAD**2)
-    rows = np.broadcast_to(diagonal, outward.shape)
-    roots = np.sqrt(np.concatenate([rows, _pair_means(shares * diagonal)], -2))
-    scaled = ahead / roots
-    latest = _squares(scaled, (-2, -1)) / columns
-    square = (1 - weight) * square + weight * latest
-    size = np.sqrt(np.maximum(square, latest / LONGEST_STEP**2) + np.finfo(float).tiny)
-    direction = _turned(scaled / size, adjoint(axes))
-    memory = Memory(steps, unit, axes, mean, shares, velocity, square)
-    return direction[..., :-columns, :], direction[..., -columns:, :], memory
+def _joined(normal: Array, skew_part: Array) -> Array:
+    return namespace(normal).concat([normal, skew_part], axis=-2) if normal.shape[-2] else skew_part
 
 
-def _turned(parts: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """D above Ω, on other axes."""
-    parts, columns = parts @ axes, axes.shape[-1]
-    parts[..., -columns:, :] = skew(adjoint(axes) @ parts[..., -columns:, :])
-    return parts
+def _turned(parts: Array, axes: Array) -> Array:
+    normal, skew_part = _split(parts @ axes)
+    return _joined(normal, skew(adjoint(axes) @ skew_part))
 
 
-def _diagonal(mean: np.ndarray) -> np.ndarray:
-    """As a row, and floored."""
-    values = np.diagonal(mean, axis1=-2, axis2=-1).real[..., None, :].astype(float)
-    floor = EIGENVALUE_FLOOR * values.max(axis=-1, keepdims=True) + 1e-290
-    return np.maximum(values, floor)
+def _over_pair_roots(skew_part: Array, roots: Array, times: Any = 1.0) -> Array:
+    """Each entry over the root mean square of its two axes' roots."""
+    unit = _largest(roots)
+    halves = (roots / unit) ** 2 / 2
+    quotient = skew_part * (times / unit)
+    quotient /= (halves + adjoint(halves)) ** 0.5
+    return quotient
 
 
-def _pair_means(row: np.ndarray) -> np.ndarray:
-    return (row + adjoint(row)) / 2
+def _total_square(matrices: Array) -> Array:
+    return (matrices * matrices.conj()).real.sum((-2, -1), keepdims=True)
 
 
-def _squares(matrices: np.ndarray, axis: int | tuple[int, int]) -> np.ndarray:
-    return np.sum(np.abs(matrices) ** 2, axis=axis, keepdims=True)
+def _floored(roots: Array, tiny: float) -> Array:
+    floor = at_least(math.sqrt(EIGENVALUE_FLOOR) * _largest(roots), tiny / SKEW_FLOOR)
+    return namespace(roots).maximum(roots, floor)
+
+
+def _largest(row: Array) -> Array:
+    return namespace(row).max(row, axis=-1, keepdims=True)
+
+
+def _tiny(memory: Memory) -> float:
+    return float(namespace(memory.roots).finfo(memory.roots.dtype).smallest_normal)

@@ -95,6 +95,5 @@ def scaled_mean(
 def _orthonormal_mean(
     factor: Orthonormal, point: Point, gradient: TangentVector, momentum: float, memory: Any
 ) -> Scaled:
-    normal, skew_part = (part.astype(factor.model.dtype) for part in factor.split(point, gradient))
-    normal, skew_part, memory = smoothed_direction(normal, skew_part, momentum, memory)
+    normal, skew_part, memory = smoothed_direction(*factor.split(point, gradient), momentum, memory)
     return factor.join(point, normal, skew_part), memory

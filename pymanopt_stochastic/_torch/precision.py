@@ -37,15 +37,13 @@ class FullPrecision:
     _lock, _users = threading.Lock(), 0
     _restore: Callable[[], None] | None = None
 
-    @torch.compiler.disable
     def __init__(self, device: torch.device) -> None:
-        is_on = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
-            device.type
-        )
-        self._autocast = torch.autocast(device.type, enabled=False) if is_on else None
+        self._kind, self._has_autocast = device.type, torch.amp.is_autocast_available(device.type)
 
     @torch.compiler.disable
     def __enter__(self) -> None:
+        is_on = self._has_autocast and torch.is_autocast_enabled(self._kind)
+        self._autocast = torch.autocast(self._kind, enabled=False) if is_on else None
         with FullPrecision._lock:
             if not FullPrecision._users:
                 FullPrecision._restore = _switch_to_exact_products()

@@ -1,4 +1,4 @@
-"""The direction rules against their textbook recurrences, where the manifold is flat."""
+"""The direction rules against their plain recurrences."""
 
 import autograd.numpy as anp
 import numpy as np
@@ -14,6 +14,7 @@ from pymanopt_stochastic import (
     StochasticGradientDescent,
     StochasticProblem,
 )
+from pymanopt_stochastic._stochastic.momentum import smoothed_direction
 
 START, GOALS = np.array([1.0, -2.0]), np.random.default_rng(0).standard_normal((8, 1, 2))
 
@@ -67,3 +68,71 @@ def test_a_cost_with_no_curvature_gets_a_finite_rate():
         problem, initial_point=START
     )
     assert result.step_size == pytest.approx(2 * np.linalg.norm(START))
+
+
+def plain_smoothed_directions(gradients, momentum):
+    """AdaptiveSGD's rule with momentum, on D and Ω, with H as one matrix and no care for scale."""
+    columns = gradients[0][1].shape[0]
+    axes, mean, shares = np.eye(columns), np.eye(columns), np.ones(columns)
+    velocity, square = [0, 0], 0
+
+    def pair_means(values):
+        return (values[:, None] + values) / 2
+
+    def on(axes, normal, skew):
+        return normal @ axes, axes.conj().T @ skew @ axes
+
+    for step, parts in enumerate(gradients, 1):
+        share = step**-0.5
+        velocity = [momentum * v + (1 - momentum) * g for v, g in zip(velocity, parts, strict=True)]
+        ahead = [momentum * v + (1 - momentum) * g for v, g in zip(velocity, parts, strict=True)]
+        normal, skew = on(axes, *parts)
+        of_skew = shares * mean.diagonal().real
+        skew = skew * np.sqrt(of_skew / pair_means(of_skew))
+        gram = normal.conj().T @ normal + skew.conj().T @ skew
+        is_in_window = step <= 32 or -step % 64 < 32
+        new = (1 - share) * mean + share * gram
+        mean = new if is_in_window else mean + np.diag((new - mean).diagonal())
+        shares = ((1 - share) * of_skew + share * (abs(skew) ** 2).sum(0)) / mean.diagonal().real
+        if step in (1, 2, 4, 8, 16, 32) or step % 64 == 0:
+            values, change = np.linalg.eigh(mean)
+            axes, mean, shares = axes @ change, np.diag(values), shares @ abs(change) ** 2
+        shares, values = np.maximum(shares, 1e-4), mean.diagonal().real
+        values = values / np.clip(values / values.mean(), 1, 16)
+        normal, skew = on(axes, *ahead)
+        normal, skew = normal / np.sqrt(values), skew / np.sqrt(pair_means(shares * values))
+        latest = (np.linalg.norm(normal) ** 2 + np.linalg.norm(skew) ** 2) / columns
+        square = (1 - share) * square + share * latest
+        size = np.sqrt(max(square, latest / 4))
+        yield on(axes.conj().T, normal / size, skew / size)
+
+
+def gradient_parts(rng, steps, rows=7, imaginary=0, has_skew_part=True):
+    """D and Ω of gradients whose columns differ in size, and which jump once."""
+    draws = rng.standard_normal((2, steps, rows + 4, 4))
+    draws = (draws[0] + imaginary * draws[1]) * [30, 3, 1, 0.1]
+    draws[steps // 2 :] *= 20
+    return [(draw[4:], (draw[:4] - draw[:4].conj().T) * has_skew_part) for draw in draws]
+
+
+@pytest.mark.parametrize(
+    "kind", [{}, {"imaginary": 1j}, {"has_skew_part": False}, {"rows": 0, "imaginary": 1j}], ids=str
+)
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_the_adaptive_rule_with_momentum_at_any_scale(rng, kind, unit):
+    gradients, state = gradient_parts(rng, 140, **kind), None
+    for parts, expected in zip(gradients, plain_smoothed_directions(gradients, 0.8), strict=True):
+        *found, state = smoothed_direction(*(unit * part for part in parts), 0.8, state)
+        np.testing.assert_allclose(np.vstack(found), np.vstack(expected), rtol=0, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+def test_the_adaptive_rule_with_momentum_stays_in_its_library_and_precision(rng, library):
+    xp, gradients, state = pytest.importorskip(library), gradient_parts(rng, 70), None
+    for parts, expected in zip(gradients, plain_smoothed_directions(gradients, 0.8), strict=True):
+        parts = [xp.asarray(part, dtype=xp.float32) for part in parts]
+        *found, state = smoothed_direction(*parts, 0.8, state)
+        kinds = {(type(array), array.dtype) for array in (*found, *state[1])}
+        assert kinds == {(type(parts[0]), parts[0].dtype)}
+        np.testing.assert_allclose(np.vstack(found), np.vstack(expected), rtol=0, atol=1e-3)

@@ -5,6 +5,7 @@ PyTorch's lazy device runs on the CPU. Like a GPU, it refuses NumPy and tensors 
 
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pymanopt
@@ -99,7 +100,9 @@ def test_diagnose(device):
     assert found.distance == pytest.approx(np.linalg.norm(subspace_angles(point, AXES)), rel=0.05)
 
 
-@pytest.mark.parametrize("kind", [AdaptiveSGD, StochasticGradientDescent, Adam, SVRG])
+@pytest.mark.parametrize(
+    "kind", [AdaptiveSGD, partial(AdaptiveSGD, momentum=0.9), StochasticGradientDescent, Adam, SVRG]
+)
 def test_a_stochastic_optimizer_takes_the_steps_that_it_takes_on_the_host(device, kind):
     problems = (
         device.problem(Stiefel(8, 2), variance, device.put(ROWS)),
@@ -169,8 +172,8 @@ def test_the_data_never_leaves_its_device(device, transfers):
 
 @pytest.mark.parametrize(
     "kind",
-    [LBFGS, AdaptiveSGD, StochasticGradientDescent, Adam, SVRG],
-    ids=["LBFGS", "AdaptiveSGD", "SGD", "Adam", "SVRG"],
+    [LBFGS, AdaptiveSGD, partial(AdaptiveSGD, momentum=0.9), StochasticGradientDescent, Adam, SVRG],
+    ids=["LBFGS", "AdaptiveSGD", "momentum", "SGD", "Adam", "SVRG"],
 )
 def test_an_ordinary_step_moves_nothing_of_the_points_size(device, transfers, kind):
     problem, largest = device.problem(Stiefel(50, 3), variance, device.put(WIDE)), []
