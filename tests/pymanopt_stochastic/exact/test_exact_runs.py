@@ -76,9 +76,10 @@ def ctrl_c_interrupts():
 
 
 @pytest.mark.usefixtures("ctrl_c_interrupts")
-@pytest.mark.parametrize("calls", [3, 30, 64, 66, 75, 90])
-def test_ctrl_c_returns_the_best_point_so_far(digits, orthonormal, calls):
-    seen, start = [], orthonormal(64, 5)
+@pytest.mark.parametrize("share", np.linspace(0.05, 1, 12).round(2))
+def test_ctrl_c_returns_the_best_point_so_far(digits, orthonormal, share):
+    """In the start on batches, in the exact steps, and in the verdict."""
+    seen, start, calls = [], orthonormal(64, 5), None
 
     def gradient(point, batch):
         seen.append(point)
@@ -87,6 +88,8 @@ def test_ctrl_c_returns_the_best_point_so_far(digits, orthonormal, calls):
         return slope(point, batch)
 
     problem = StochasticProblem(Stiefel(64, 5), variance, digits, euclidean_gradient=gradient)
+    solve(problem, initial_point=start, seed=0, verbosity=0)
+    calls = len(seen) + int(share * len(seen))
     with pytest.warns(UserWarning, match="interrupted"):
         result = solve(problem, initial_point=start, seed=0, verbosity=0)
     assert result.converged is False
