@@ -81,7 +81,7 @@ class Descent:
             slope = self.space.length(here.states, here.gradient) * unit
             has_gained = (here.cost + self.noise) * unit < last_cost or slope < last_slope / 2
             # A preconditioner that is fitted to a flat direction blows up its rounding errors.
-            is_plainer = verdict.is_blocked and self.inverse_hessian.drop_preconditioner()
+            is_plainer = verdict.is_blocked and self.inverse_hessian.stop_fitting()
             if not (has_gained or is_plainer):
                 return
             last_cost, last_slope = here.cost * unit, min(slope, last_slope)

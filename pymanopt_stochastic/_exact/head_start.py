@@ -63,7 +63,8 @@ def _adaptive_steps(
     end = min(math.ceil(_PASSES * batches), _MOST_STEPS)
     problem = BatchedProblem(whole.problem, state.iterate, batch_size)
     settings = Settings(AdaptiveRule(), batch_size)
-    solver = _Forgiving(settings, problem, state, run, end=end, is_warm=True)
+    is_warm = len(whole.random_factors) < len(whole.geometry.factors)
+    solver = _Forgiving(settings, problem, state, run, end=end, is_warm=is_warm)
     with one_thread(blas()) if solver.stepper.in_place else nullcontext():
         try:
             solver.begin()

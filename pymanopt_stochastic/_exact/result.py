@@ -8,7 +8,10 @@ from pymanopt_stochastic._pymanopt import OptimizerResult
 from pymanopt_stochastic._run.progress import History, StopReason
 from pymanopt_stochastic._verdict.check import Verdict
 
-FLATS = "The cost is flat or has no Hessian there in some directions, and was tried along them."
+FLATS = (
+    "The cost is flat or has no Hessian there in some directions, and was tried along them. The "
+    "distance leaves those out."
+)
 ADVICE = {
     StopReason.WRONG_GRADIENT: "Check the gradient's terms, sign and factors, or leave it out and "
     "let a backend differentiate the cost.",

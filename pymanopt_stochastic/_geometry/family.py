@@ -54,6 +54,8 @@ class Family:
     is_portable = False
     #: Whether its `preconditioner` is more than one number.
     has_pieces = False
+    #: More probes than this would tell its `preconditioner` nothing of a new kind.
+    useful_probes = 0
     #: Whether a point is a real square matrix, or a stack of them, of either determinant.
     has_two_components = False
     #: Whether a point is one basis of a subspace, as `ProjectionProblem` needs.

@@ -16,6 +16,9 @@ from pymanopt_stochastic._geometry.flat import Flat, fitted_scales, squares
 from pymanopt_stochastic._geometry.trees import Point, TangentVector, adjoint, length, skew, summed
 from pymanopt_stochastic._pymanopt import Manifold
 
+#: A preconditioner does without axes that would take more probes than this.
+_MOST_PROBES = 128
+
 
 class Orthonormal(Flat):
     """A Stiefel manifold or, without a skew part, a Grassmann manifold."""
@@ -30,6 +33,8 @@ class Orthonormal(Flat):
         rows, columns = self.model.shape[-2:]
         self.projects_rows = self.model.ndim == 2
         self.has_two_components = has_skew_part and rows == columns and not is_complex
+        counts = map(self._probes_for_axes, (columns, rows - columns))
+        self.useful_probes = max((int(n) for n in counts if n <= _MOST_PROBES), default=0)
         #: Whether a subclass of the manifold draws its points in a way of its own.
         self.has_own_draw = False
 
@@ -126,33 +131,69 @@ class Orthonormal(Flat):
     def preconditioner(
         self, state: State, probes: list[Coordinates], products: list[Coordinates], usual: float
     ) -> Scaler:
-        """On the products' principal axes, a scale for each column of D, and each entry of Ω."""
+        """`L D R` for the normal part, and a scale for each entry of Ω on the axes of R.
+
+        L and R are diagonal on the products' principal axes, where there are probes enough.
+        """
         xp, count, axes = namespace(state), len(probes), identity_like(state)
         rows, columns = state.shape[-2:]
-        # Fewer rows would give axes that fit only them.
-        if count * (rows - columns) >= 4 * columns:
-            axes = xp.linalg.eigh(sum(adjoint(product) @ product for product in products))[1]
+        if count >= self._probes_for_axes(columns):
+            axes = _principal_axes(xp.stack(products))
         (before, skew_before), (after, skew_after) = (
-            (summed(squares(normal @ axes), -2), squares(adjoint(axes) @ skew_part @ axes))
+            (normal @ axes, squares(adjoint(axes) @ skew_part @ axes))
             for normal, skew_part in (self.split(state, xp.stack(vs)) for vs in (probes, products))
         )
-        scales = fitted_scales(before * (rows > columns), after, count * (rows - columns), usual)
+        scales = _column_scales(before * (rows > columns), after, count * (rows - columns), usual)
         is_free = 1 if self.is_complex else 1 - identity_like(state)
         skew_scales = fitted_scales(skew_before * is_free, skew_after, count, usual)
+        left = None
+        if rows > columns + 1 and count >= self._probes_for_axes(rows - columns):
+            left = _row_factor(state, before / scales**0.5, after * scales**0.5)
 
         @cache
-        def factors(power: float) -> tuple[Array, Array]:
-            return (axes * scales**power) @ adjoint(axes), skew_scales**power
+        def factors(power: float) -> tuple[Array | None, Array, Array]:
+            return left and _power(*left, power), _power(axes, scales, power), skew_scales**power
 
         def scale(state: State, coordinates: Coordinates, power: float) -> Coordinates:
-            right_factor, entries = factors(power)
-            if not self.has_skew_part:
-                return self.project(state, coordinates) @ right_factor
+            left_factor, right_factor, entries = factors(power)
             normal, skew_part = self.split(state, coordinates)
-            skew_part = axes @ (adjoint(axes) @ skew_part @ axes * entries) @ adjoint(axes)
-            return self.join(state, normal @ right_factor, skew(skew_part))
+            normal = normal @ right_factor
+            if left_factor is not None:
+                normal = left_factor @ normal
+            if self.has_skew_part:
+                on_axes = adjoint(axes) @ skew_part @ axes
+                skew_part = skew(axes @ (on_axes * entries) @ adjoint(axes))
+            return self.join(state, normal, skew_part)
 
         return scale
+
+    def _probes_for_axes(self, side: int) -> float:
+        """Of one side of D. With under 4 samples for each, axes would fit only those samples."""
+        other = self.model.shape[-2] - side
+        return math.ceil(4 * side / other) if other else math.inf
+
+
+def _principal_axes(stack: Array) -> Array:
+    return namespace(stack).linalg.eigh((adjoint(stack) @ stack).sum(0))[1]
+
+
+def _column_scales(probes: Array, products: Array, count: int, usual: float) -> Array:
+    return fitted_scales(summed(squares(probes), -2), summed(squares(products), -2), count, usual)
+
+
+def _row_factor(point: Array, probes: Array, products: Array) -> tuple[Array, Array]:
+    """L's axes and scales. The span gets the least scale, as a move turns some of it into D."""
+    xp, columns = namespace(point), point.shape[-1]
+    rest = xp.linalg.qr(point, mode="complete")[0][..., columns:]
+    rest = rest @ _principal_axes(adjoint(products) @ rest)
+    count = len(probes) * columns
+    scales = _column_scales(adjoint(probes) @ rest, adjoint(products) @ rest, count, 1.0)
+    least = xp.min(scales, axis=-1, keepdims=True) * xp.ones_like(point[..., :1, :].real)
+    return xp.concat([point, rest], axis=-1), xp.concat([least, scales], axis=-1)
+
+
+def _power(axes: Array, values: Array, power: float) -> Array:
+    return (axes * values**power) @ adjoint(axes)
 
 
 class Span(Orthonormal):
@@ -160,7 +201,7 @@ class Span(Orthonormal):
 
     def __init__(self, stiefel: Orthonormal) -> None:
         super().__init__(stiefel.manifold, has_skew_part=False, is_complex=stiefel.is_complex)
-        self.retraction = stiefel.retraction
+        self.retraction = "polar"  # QR would turn the basis away from a preconditioner's axes.
 
     def from_gradient(self, state: State, gradient: TangentVector) -> Coordinates:
         return self.project(state, gradient)

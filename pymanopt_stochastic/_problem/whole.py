@@ -30,8 +30,8 @@ _FEWEST_ROWS, _MOST_ROWS = 256, 1024
 _CHEAPER = 6
 #: The largest data of which a solver may keep a copy.
 _HELD_BYTES = 2**28
-#: A call on a device takes about as long to start as reading this many bytes there does.
-_LATENCY_BYTES = 2**30
+#: A call takes about as long to start as reading so many bytes does, on the host and on a device.
+_HOST_LATENCY, _DEVICE_LATENCY = 2**17, 2**30
 
 
 class WholeProblem(ProblemParts):
@@ -125,14 +125,15 @@ class WholeProblem(ProblemParts):
     def batches_in_a_pass(self, rows: int, *, touches_point: bool = True) -> float:
         """How many gradients on so many rows take as long as one on all, going by their bytes.
 
-        Where the point is as large as the data, as on a graph, a batch saves nothing. On a GPU it
-        saves little, since every call takes a while to start.
+        Where the point is as large as the data, as on a graph, a batch saves nothing. On few rows,
+        or on a GPU, it saves little, since every call takes a while to start.
         """
         if not (total := self.source.rows_to_batch):
             return 0
         data = self.source.bytes_of_data
         point = touches_point * count_bytes([factor.model for factor in self.geometry.factors])
-        fixed = point + _LATENCY_BYTES * any(map(is_on_device, leaves(self.source.monitored)))
+        is_away = any(map(is_on_device, leaves(self.source.monitored)))
+        fixed = point + (_DEVICE_LATENCY if is_away else _HOST_LATENCY)
         return (data + fixed) / (data * rows / total + fixed)
 
     def cost(self, point: Point) -> float:

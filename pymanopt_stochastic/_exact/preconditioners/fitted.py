@@ -1,95 +1,94 @@
-"""An estimate of the inverse Hessian that is far cheaper to apply than a pass over the data.
+"""A diagonal preconditioner, on the axes that each family chooses, such as entries or columns.
 
-It is the problem's own, if it has one. Otherwise an *equalizer* evens out what each family can
-scale apart, such as columns or entries. That is fitted to random probes and their Hessian
-products. Each round draws its probes through the last round's estimate, so that a steep direction
-no longer drowns a gentle one, as in Ruiz's scaling of a matrix.
+It is fitted to random probes and their Hessian products. Each round draws its probes through the
+last round's estimate, so that a steep direction no longer hides a gentle one, as in Ruiz's scaling
+of a matrix.
 """
 
 import math
 
 from pymanopt_stochastic._arrays import dot
+from pymanopt_stochastic._exact.preconditioners.base import Pair, Preconditioner
 from pymanopt_stochastic._geometry.family import Scaler
 from pymanopt_stochastic._geometry.space import States, Vector
 from pymanopt_stochastic._geometry.trees import length
 from pymanopt_stochastic._problem.objective import Objective, Operator, Position
-from pymanopt_stochastic._pymanopt import has_preconditioner
 
-_PROBES, _MOST_ROUNDS = 4, 6
+#: A fit costs several steps, so it comes after 10, 30, 70, ... of them.
+_FIRST_FIT = 10
+#: A round takes 4 probes. Where more would tell more, a long run affords one for every 4 steps.
+_PROBES, _STEPS_FOR_A_PROBE = 4, 4
+_MOST_ROUNDS = 6
 #: Two estimates agree if they turn a random vector by an angle with a higher cosine than this.
 _ALIKE = 0.8
 #: An estimate that turns it less than this is not worth applying.
 _IDLE = 0.95
 
 
-class Preconditioner:
+class Fitted(Preconditioner):
     def __init__(self, objective: Objective) -> None:
-        self._objective, self._space = objective, objective.space
-        self._equalizers: list[Scaler] | None = None
-        self._is_given = has_preconditioner(objective.whole.problem)
-        self._is_dropped = False
+        super().__init__(objective)
+        self._scalers: list[Scaler] | None = None
+        self._fitted_at: States | None = None
+        self._next_fit, self._probes = _FIRST_FIT, _PROBES
 
     @property
-    def is_fitted(self) -> bool:
-        return self._equalizers is not None
+    def has_scale(self) -> bool:
+        return self._scalers is not None
 
     def at(self, states: States) -> Operator:
-        if self._is_given:
-            return lambda vector: self._given(states, vector)
-        return lambda vector: self._equalized(states, vector, 1)
+        return lambda vector: self._scaled(states, vector, 1)
 
-    def drop(self) -> bool:
-        was_dropped, self._is_dropped, self._equalizers = self._is_dropped, True, None
-        return not was_dropped
-
-    def fit(self, here: Position) -> bool:
-        """Fit the equalizer here, on a sample if there is one. Say whether it changed much."""
-        if (
-            self._is_given
-            or self._is_dropped
-            or (len(self._space.charts) == 1 and not self._space.charts[0].has_pieces)
-        ):
+    def refresh(self, here: Position, steps: int, newest: Pair | None) -> bool:
+        if steps < self._next_fit:
             return False
-        space, states, objective = self._space, here.states, self._objective
+        useful = max(chart.useful_probes for chart in self.space.charts)
+        self._probes = max(min(useful, steps // _STEPS_FOR_A_PROBE), _PROBES)
+        self._next_fit, has_moved = 2 * steps + _FIRST_FIT, not self.holds_at(here, self._fitted_at)
+        return self._fit(here) and has_moved
+
+    def move_to(self, here: Position) -> bool:
+        return not self.holds_at(here, self._fitted_at) and self._fit(here)
+
+    def outdate(self) -> None:
+        self._next_fit = 0
+
+    def _fit(self, here: Position) -> bool:
+        """On a sample, if there is one."""
+        states, objective = here.states, self.objective
         if objective.sample:
             objective = objective.sample
             here = objective.without_cost(states)
-        hessian, test = objective.differences(here), space.noise(states, objective.rng)
-        has_changed = False
+        hessian, test = objective.differences(here), self.space.noise(states, objective.rng)
+        self._fitted_at, has_changed = states, False
         for _ in range(_MOST_ROUNDS):
-            draws = (space.noise(states, objective.rng) for _ in range(_PROBES))
-            probes = [self._equalized(states, draw, 0.5) for draw in draws]
-            products = list(map(hessian, probes))
-            before, after = (sum(dot(v, v) for v in vectors) for vectors in (probes, products))
-            usual = math.sqrt(before / after) if after else 1.0
-            by_factor = (zip(*map(space.split, vs), strict=True) for vs in (probes, products))
-            undone = self._equalized(states, test, -1)
-            self._equalizers = [
-                chart.preconditioner(state, list(ins), list(outs), usual)
-                for chart, state, ins, outs in zip(space.charts, states, *by_factor, strict=True)
-            ]
-            if _cosine(test, self._equalized(states, undone, 1)) > _ALIKE:
+            undone = self._scaled(states, test, -1)
+            self._scalers = self._next_round(states, hessian)
+            if _cosine(test, self._scaled(states, undone, 1)) > _ALIKE:
                 break
             has_changed = True
-        if min(_cosine(test, self._equalized(states, test, p)) for p in (1, -1)) > _IDLE:
-            self._equalizers = None
+        if min(_cosine(test, self._scaled(states, test, power)) for power in (1, -1)) > _IDLE:
+            self._scalers = None
         return has_changed
 
-    def _equalized(self, states: States, vector: Vector, power: float) -> Vector:
-        if self._equalizers is None:
-            return vector * self._space.weights(states) ** (2 * power)
-        groups = zip(self._equalizers, states, self._space.split(vector), strict=True)
-        return self._space.flatten([equalize(state, v, power) for equalize, state, v in groups])
+    def _next_round(self, states: States, hessian: Operator) -> list[Scaler]:
+        space = self.space
+        draws = (space.noise(states, self.objective.rng) for _ in range(self._probes))
+        probes = [self._scaled(states, draw, 0.5) for draw in draws]
+        products = list(map(hessian, probes))
+        before, after = (sum(dot(v, v) for v in vectors) for vectors in (probes, products))
+        usual = math.sqrt(before / after) if after else 1.0
+        by_factor = (zip(*map(space.split, vectors), strict=True) for vectors in (probes, products))
+        return [
+            chart.preconditioner(state, list(ins), list(outs), usual)
+            for chart, state, ins, outs in zip(space.charts, states, *by_factor, strict=True)
+        ]
 
-    def _given(self, states: States, vector: Vector) -> Vector:
-        space = self._space
-        point, gradient = (
-            space.point(states),
-            space.to_gradient(states, space.project(states, vector)),
-        )
-        step = self._objective.whole.problem.preconditioner(point, gradient)
-        step = space.from_tangent(states, space.geometry.as_vector(step))
-        return space.project(states, step.copy())  # The user may fill the same array again.
+    def _scaled(self, states: States, vector: Vector, power: float) -> Vector:
+        if self._scalers is None:
+            return vector * self.space.weights(states) ** (2 * power)
+        groups = zip(self._scalers, states, self.space.split(vector), strict=True)
+        return self.space.flatten([scale(state, part, power) for scale, state, part in groups])
 
 
 def _cosine(first: Vector, second: Vector) -> float:

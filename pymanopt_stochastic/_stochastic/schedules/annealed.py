@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from itertools import islice
-from statistics import fmean
 from typing import ClassVar
 
 from pymanopt_stochastic._problem.streams import Sampler, Stream
@@ -71,15 +70,14 @@ def _way_to_go(context: RunContext) -> float:
 
     That is short near an optimum. At a random point the cost is hardly curved, and it is long.
     """
-    here = context.cost(context.iterate())
+    here, fall, bend = context.cost(context.iterate()), 0.0, 0.0
     # The first seed's batches are the monitored rows, on which any step of theirs would gain.
-    batches = list(islice(context.batches(seed=1), _TRIALS))
-    try:
-        ahead, behind = (
-            fmean(context.trial(batch, rate) for batch in batches)
-            for rate in (_TRIAL_RATE, -_TRIAL_RATE)
-        )
-    except FloatingPointError:
-        return _LOWEST_RATE
-    fall, bend = abs(behind - ahead) / 2 * _TRIAL_RATE, ahead + behind - 2 * here
-    return FIRST_RATE if fall >= FIRST_RATE * bend else max(_LOWEST_RATE, fall / bend)
+    for batch in islice(context.batches(seed=1), _TRIALS):
+        try:
+            ahead, behind = (context.trial(batch, rate) for rate in (_TRIAL_RATE, -_TRIAL_RATE))
+        except FloatingPointError:
+            return _LOWEST_RATE
+        fall, bend = fall + (behind - ahead) / 2 * _TRIAL_RATE, bend + ahead + behind - 2 * here
+        if fall > FIRST_RATE * abs(bend):  # One batch is enough to tell a random point.
+            break
+    return FIRST_RATE if abs(fall) >= FIRST_RATE * bend else max(_LOWEST_RATE, abs(fall) / bend)

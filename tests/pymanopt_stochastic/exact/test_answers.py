@@ -9,6 +9,7 @@ from pymanopt.manifolds import Euclidean, Grassmann, Positive, Product, Sphere, 
 from scipy import sparse
 from scipy.linalg import subspace_angles
 from scipy.optimize import nnls
+from sklearn.datasets import load_breast_cancer
 
 from pymanopt_stochastic import LBFGS, ProjectionProblem, StochasticProblem, diagnose, solve
 from pymanopt_stochastic._exact import pairs
@@ -250,3 +251,23 @@ def test_one_pair_is_enough(plain):
     result = LBFGS(memory=1, seed=0, verbosity=0).run(problem)
     assert result.converged
     assert abs(result.point[0]) == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore:Not converged")
+@pytest.mark.parametrize(
+    ("kind", "columns", "sign"), [(Grassmann, 20, -1), (Stiefel, 20, -1), (Grassmann, 5, 1)]
+)
+def test_components_of_features_whose_variances_span_eleven_decades(kind, columns, sign):
+    """The leading ones need their columns scaled, and the minor ones their rows."""
+    rows = load_breast_cancer().data
+    rows = rows - rows.mean(axis=0)
+    problem = ProjectionProblem(
+        kind(30, columns),
+        lambda y: sign * np.vdot(y, y) / len(y),
+        rows,
+        loss_gradient=lambda y: 2 * sign / len(y) * y,
+    )
+    result = solve(problem, seed=0, verbosity=0, callback=lambda p: p.iteration > 1000)
+    axes = np.linalg.svd(rows, full_matrices=False)[2][::-sign][:columns].T
+    assert subspace_angles(result.point, axes).max() < 1e-7
+    assert result.converged or sign > 0  # Differences cannot resolve the minor ones' curvature.
