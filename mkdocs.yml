@@ -50,6 +50,7 @@ nav:
       - how-to/teach.md
       - how-to/classify-features.md
       - how-to/project.md
+      - how-to/gpu.md
       - how-to/scale.md
       - how-to/compare-baselines.md
       - how-to/rerun-the-paper.md

@@ -25,12 +25,8 @@ if __name__ == "__main__":
         "bigrams": lambda: svd.bigrams(arguments.data),
         "large": svd.large,
         "step": steps.step,
-        "adaptive": steps.adaptive,
-        "profile": steps.profile,
-        "vocabulary": lambda: steps.vocabulary(arguments.out / "step-time.png"),
         "amazon": lambda: fits.amazon(arguments.data),
         "exact": lambda: fits.exact(arguments.data),
-        "growth": fits.growth,
         "million": fits.million,
         "solvers": solvers.solvers,
         "endings": solvers.endings,
@@ -40,7 +36,6 @@ if __name__ == "__main__":
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
     parser.add_argument("--data", type=Path, help="a folder with the Amazon reviews")
-    parser.add_argument("--out", type=Path, default=Path("results"), help="where the plot goes")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

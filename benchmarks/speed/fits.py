@@ -68,25 +68,6 @@ def exact(folder: Path | None) -> None:
     show_table(f"Books to electronics, {X.shape[1]:,} words", table)
 
 
-def growth() -> None:
-    words, table = 50_000, []
-    unseen = zipf_rows(10_000, words, topics=TOPICS, seed=1)
-    StiefelProjection(max_iter=1).fit(unseen[:200], sample_domain=domains(200))  # Loads kernels.
-    for count in (20_000, 200_000):
-        X = zipf_rows(count, words, topics=TOPICS)
-        model = StiefelProjection(random_state=0)
-        fit = partial(model.fit, X, sample_domain=domains(count))
-        table.append(
-            {
-                "documents": count,
-                "fit, s": seconds(fit),
-                "beyond the input, MB": peak_bytes(fit) / 1e6,
-                "unseen variance kept": f"{np.sum(model.transform(unseen) ** 2) / 10_000:.4f}",
-            }
-        )
-    show_table(f"The default fit at {words:,} words", table)
-
-
 def million() -> None:
     count = 1_000_000
     X, unseen = (zipf_rows(n, count, topics=TOPICS, seed=s) for s, n in enumerate([count, 10_000]))
