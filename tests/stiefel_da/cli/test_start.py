@@ -3,7 +3,6 @@
 import ast
 import subprocess
 import sys
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -48,17 +47,14 @@ def test_ctrl_c_while_a_library_loads_prints_one_line(module):
     assert (done.returncode, done.stderr) == (130, "stiefel-da: error: interrupted.\n")
 
 
-def test_static_tools_see_the_names_that_are_imported_on_first_use():
-    tree = ast.parse(Path(stiefel_da.__file__).read_text(encoding="utf-8"))
-    [for_tools] = [node.body for node in tree.body if isinstance(node, ast.If)]
-    declared = {
-        alias.name: getattr(import_module(node.module), alias.name)
-        for node in for_tools
-        for alias in node.names
-    }
-    assert declared == {name: getattr(stiefel_da, name) for name in stiefel_da.__all__}
-    assert set(declared) <= set(dir(stiefel_da))
-    assert not hasattr(stiefel_da, "absent")
+@pytest.mark.parametrize("package", [pymanopt_stochastic, stiefel_da])
+def test_static_tools_see_the_names_that_are_imported_on_first_use(package):
+    *nodes, exported = ast.parse(Path(package.__file__ + "i").read_text(encoding="utf-8")).body
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    declared = {alias.name: getattr(package, alias.name) for n in imports for alias in n.names}
+    assert set(declared) == set(ast.literal_eval(exported.value)) == set(package.__all__)
+    assert set(declared) <= set(dir(package))
+    assert not hasattr(package, "absent")
 
 
 def test_both_packages_give_the_distributions_version():
