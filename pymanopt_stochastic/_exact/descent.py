@@ -64,6 +64,12 @@ class Descent:
 
     def steps(self) -> Iterator[Step]:
         """Advance `here`, up to the final `verdict`."""
+        yield from self._steps_to_verdict()
+        if aligned := self._in_a_better_basis():
+            self._start_at(aligned)
+            yield from self._steps_to_verdict()
+
+    def _steps_to_verdict(self) -> Iterator[Step]:
         short, last_cost, last_slope = _SHORT * self.tolerance, math.inf, math.inf
         while True:
             yield from self._quasi_newton_steps(short)
@@ -178,6 +184,19 @@ class Descent:
         if step.any() and (there := objective.step(here, step)) and abs(there.cost) < here.cost / 2:
             self._arrive(there)
             yield self._stepped(here, step, 1.0)
+
+    def _in_a_better_basis(self) -> Position | None:
+        """A verdict in doubt may be due to rounding, which the basis of a subspace can spread."""
+        verdict, objective, states = self.verdict, self.objective, self.here.states
+        is_clear = verdict.reason is StopReason.CONVERGED and verdict.doubtful is None
+        if is_clear or verdict.reason in FAULTS or not any(c.has_bases for c in self.space.charts):
+            return None
+        try:
+            product = objective.differences(self.here)(self.space.random(states, objective.rng))
+            aligned = [c.aligned(s, part) for c, s, part in self.space.each(states, product)]
+            return None if all(map(operator.is_, aligned, states)) else objective.at(aligned)
+        except FloatingPointError:
+            return None
 
     def _has_drifted(self) -> bool:
         """Whether the last steps went far and gained nothing, as they do toward an infimum."""

@@ -19,8 +19,8 @@ ADVICE = {
     "cost, and take any randomness or single precision out of it.",
     StopReason.DEPENDS_ON_BASIS: "On a Grassmann manifold X and X @ Q must have the same cost, for "
     "every orthogonal Q. If the columns themselves matter, use Stiefel or ComplexStiefel.",
-    StopReason.FLAT: "A term may have saturated, so this may be a plateau and no minimum. Try "
-    "another start.",
+    StopReason.FLAT: "A term may have saturated, or be lost in the rounding of a far larger one. "
+    "Try another start, rescale the data, or use double precision.",
     StopReason.STALLED: "The cost may have no minimum, or be too ill-conditioned. Rescale the "
     "problem, or give it a preconditioner.",
     StopReason.NON_FINITE: "The cost may fall without end, or toward the edge of the manifold.",

@@ -62,6 +62,8 @@ class Family:
     projects_rows = False
     #: Whether turning such a basis within its span gives another point.
     has_skew_part = False
+    #: Whether a point is a subspace, for which any basis may stand.
+    has_bases = False
     #: Whether Pymanopt's Euclidean Hessian takes this manifold's tangent vectors.
     has_hessian = True
     #: The name of the retraction, if it is one of ours.
@@ -222,6 +224,10 @@ class Family:
 
     def equivalent(self, state: State, rng: np.random.Generator) -> State:
         """Another state that must have the same cost, if there is one."""
+        return state
+
+    def aligned(self, state: State, product: Coordinates) -> State:
+        """The same point, in a basis with less rounding. `product` is the Hessian's."""
         return state
 
     def preconditioner(

@@ -32,6 +32,7 @@ class Orthonormal(Flat):
         self.has_skew_part, self.is_complex = has_skew_part, is_complex
         rows, columns = self.model.shape[-2:]
         self.projects_rows = self.model.ndim == 2
+        self.has_bases = not has_skew_part
         self.has_two_components = has_skew_part and rows == columns and not is_complex
         counts = map(self._probes_for_axes, (columns, rows - columns))
         self.useful_probes = max((int(n) for n in counts if n <= _MOST_PROBES), default=0)
@@ -120,6 +121,14 @@ class Orthonormal(Flat):
         if not self.is_complex:
             turn[..., 0] *= -np.sign(np.linalg.det(turn))[..., None]
         return state @ beside(state, turn, state.dtype)
+
+    def aligned(self, state: State, product: Coordinates) -> State:
+        """Where every column holds some of a very steep axis, its rounding hides all the others."""
+        if not self.has_bases:
+            return state
+        _, sizes, axes = namespace(state).linalg.svd(product, full_matrices=False)
+        is_uneven = (sizes[..., -1] < sizes[..., 0] * epsilon(state) ** 0.25).any()
+        return state @ adjoint(axes) if is_uneven else state
 
     def without_symmetry(self, state: State, gradient: Coordinates, noise: float) -> Family:
         """Many costs depend on the span alone. The skew part of their gradient is rounding."""

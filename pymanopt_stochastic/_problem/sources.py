@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pymanopt_stochastic._arrays import as_array
 from pymanopt_stochastic._checks import check_count
 from pymanopt_stochastic._problem.batches import (
     Batch,
@@ -125,7 +126,7 @@ class Stratified(Source):
 
     def _set_up(self, checked: Any, groups: Sequence[Any], rows_per_sample: int) -> None:
         self.data = checked
-        self._groups: list[Any] = [np.asarray(group) for group in groups]
+        self._groups: list[Any] = [as_array(group) for group in groups]
         self._width = rows_per_sample
         total = count_rows(self.data)
         if not self._groups or not all(_are_rows(g, self._width, total) for g in self._groups):

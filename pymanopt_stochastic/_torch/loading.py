@@ -27,7 +27,8 @@ def adapted(saved: dict[str, Any], groups: list[dict[str, Any]]) -> dict[str, An
         elif ours["constraint"] is None:
             loaded.append(_merged(ours, theirs))
         else:  # AdamW's rate is no angle, and its means are not of tangent vectors.
-            loaded.append(ours | {"params": theirs["params"]})
+            start = {"initial_lr": ours["lr"]} if "initial_lr" in theirs else {}  # A scheduler's.
+            loaded.append(start | ours | {"params": theirs["params"]})
             for key in theirs["params"]:
                 states.pop(key, None)
     return saved | {"state": states, "param_groups": loaded}

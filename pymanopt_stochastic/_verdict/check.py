@@ -80,7 +80,7 @@ class MinimumCheck:
         #: The last search that found no way down, and where it was made.
         self._cleared: tuple[Search, States] | None = None
         self._sensitivity: float | None = None
-        self._method = _QUICK
+        self._method, self._has_tried = _QUICK, False
         self.cost_noise = 0.0
 
     def __call__(self, here: Position, estimates: Estimates, budget: int) -> Verdict:
@@ -108,6 +108,7 @@ class MinimumCheck:
 
     def _check(self, here: Position, estimates: Estimates, budget: int) -> Verdict:
         objective = self._objective
+        is_second_try, self._has_tried = self._has_tried, True
         if search := self._search_nearby(here):
             solver = self.solver(here, estimates)
         else:
@@ -121,7 +122,9 @@ class MinimumCheck:
             self._cleared = search, here.states
 
         rays, goal = self.rays(here), self._tolerance / 2
-        newton = self._solve(solver, here.gradient, search.gain, goal, budget)
+        newton = newton_step(
+            solver, here.gradient, search.gain, self.smoothness, goal, budget, is_second_try
+        )
         if newton.suspect is not None:
             rays.try_descent(newton.suspect)
             if search.suspect is not None:  # The estimate has led into a flat direction.

@@ -99,6 +99,7 @@ def newton_step(
     smoothness: Smoothness,
     goal: float,
     budget: int,
+    is_second_try: bool = False,
 ) -> Newton:
     """Solve `Hs = -g` until the error is below `goal`, or the residual is only rounding.
 
@@ -115,7 +116,7 @@ def newton_step(
     def is_rounding(residual: Vector, correction: Vector) -> bool:
         return bool(np.all(sizes(residual, correction) <= floors()))
 
-    floors = cache(lambda: _ROUNDING * sizes(noise(0), solver.precondition(noise(0))))
+    floors = cache(lambda: _ROUNDING * sizes(noise(2), solver.precondition(noise(2))))
     if gain == math.inf:
         correction = solver.precondition(gradient)
         if is_rounding(gradient / _OVERSHOOT, correction / _OVERSHOOT):
@@ -134,8 +135,10 @@ def newton_step(
                 break
             continue
         if rest * gain <= max(goal, _DIGITS * space.distance(states, step)):
-            return Newton(step if count else step + usual() * correction, rest * gain)
-        # Measuring the noise takes two passes, which a quick solve does without.
+            step = step if count else step + usual() * correction
+            is_stuck = is_second_try and space.distance(states, step) > goal
+            return Newton(step, rest * gain, is_rounding=is_stuck and is_rounding(gradient, step))
+        # Measuring the noise takes two passes, which a quick first try does without.
         if not rounded and count > 2 and is_rounding(residual, correction):
             rounded = Newton(step, rest * gain, is_rounding=is_rounding(gradient, step))
             # Where only the bound on the error keeps a short step from a verdict, tighten it.

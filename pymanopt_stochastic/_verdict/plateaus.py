@@ -5,6 +5,7 @@ arithmetic, and each check here looks for one trace that such a term leaves.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from pymanopt_stochastic._verdict.rays import Course, Rays
 
 #: A slope within this many times its measured error is rounding.
 _ROUNDING = 50
+#: One of this many times stands clear of it. The curvature behind it is taken over this length.
+_CLEAR, _WAY = 1e3, 1e-2
+#: A slope that turns within this distance is what an error within the tolerance leaves.
+_FAR = 1e-5
 #: An entry is lost if its curvature is under this share of the largest.
 _LOST = 1e-9
 #: Terms cancel if what they leave has under this share of their squares.
@@ -23,12 +28,27 @@ _CANCELLED = 1e-6
 def has_slope(rays: Rays, direction: Vector) -> bool:
     """Whether the gradient along a flat direction is more than rounding.
 
-    Most of the gradient's rounding lies in the steep directions, and would hide this.
+    The direction holds a little of the steep ones, and most rounding lies in those. Where they are
+    entries, as for one huge feature, it is tried without them too.
     """
-    space, here, unit = rays.space, rays.here, rays.unit(direction)
-    draws = (space.inner(here.states, rays.smoothness.gradient_noise(n), unit) for n in range(2))
-    noise = math.hypot(*draws) + rays.objective.precision * rays.steepness * math.sqrt(space.size)
-    return abs(space.inner(here.states, here.gradient, unit)) > _ROUNDING * noise
+    noise = abs(rays.smoothness.gradient_noise(3)) + abs(rays.smoothness.gradient_noise(4))
+    quiet = direction * (noise < rays.objective.spacing * noise.max())
+    ways = direction, rays.space.project(rays.here.states, quiet)
+    return any(_leads_away(rays, rays.unit(way)) for way in ways if way.any())
+
+
+def _leads_away(rays: Rays, unit: Vector) -> bool:
+    objective, here, inner = rays.objective, rays.here, partial(rays.space.inner, rays.here.states)
+    slope = abs(inner(here.gradient, unit))
+    noise = math.hypot(*(inner(rays.smoothness.gradient_noise(n), unit) for n in (3, 4)))
+    steepest = objective.precision * rays.steepness * math.sqrt(rays.space.size)
+    if slope > _ROUNDING * (noise + steepest):
+        return True
+    # A slope under the steep directions' rounding may be real. It counts if it does not turn soon.
+    if slope <= _CLEAR * noise or not (there := objective.step(here, _WAY * unit, with_cost=False)):
+        return False
+    curvature = inner(objective.change(here, there.states, there.gradient), unit) / _WAY
+    return rays.space.distance(here.states, min(slope / abs(curvature), 1) * unit) > _FAR
 
 
 def is_on_plateau(rays: Rays, direction: Vector) -> bool:

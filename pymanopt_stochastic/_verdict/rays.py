@@ -72,7 +72,7 @@ class Rays:
         """See whether the cost falls ever faster along either end of a direction."""
         objective, here, unit = self.objective, self.here, self.unit(direction)
         inner, weights = partial(self.space.inner, here.states), self.space.weights(here.states)
-        slope, noise = inner(here.gradient, unit), self.smoothness.gradient_noise(0)
+        slope, noise = inner(here.gradient, unit), self.smoothness.gradient_noise(2)
         size, gradient_size, noise_size = (
             math.sqrt(inner(vector, vector))
             for vector in (unit / weights, here.gradient * weights, noise * weights)

@@ -24,6 +24,8 @@ _HIDDEN, _WIDEST = 1e-7, 1e-3
 _RIGHT_HESSIAN = 1e-3
 #: A direction that was left out as a symmetry may hold this share of a Hessian product.
 _SYMMETRIC = 1e-4
+#: Differences of each order, as weights on the changes after so many steps.
+_DIFFERENCES = {2: {1: 1, -1: 1}, 3: {2: 1, 1: -2, -1: 2, -2: -1}, 4: {2: 1, 1: -4, -1: -4, -2: 1}}
 
 
 class FalseSymmetry(Exception):
@@ -37,7 +39,8 @@ class Smoothness(NamedTuple):
     probe: tuple[Vector, Vector]
     #: How that product changes along the direction.
     third_derivative: Vector
-    #: Gives a draw of the gradient's rounding error, by its number.
+    #: Gives a draw of the gradient's rounding error, from a difference of order 2, 3 or 4. The
+    #: first takes half the work, and is an upper bound: it may hold the bend of a steep direction.
     gradient_noise: Callable[[int], Vector]
     cost_noise: float
     trusts_hessian: bool
@@ -60,15 +63,19 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
     def project(vector: Vector) -> Vector:
         return objective.space.project(here.states, vector)
 
-    @cache
-    def gradient_noise(draw: int) -> Vector:
-        """A second difference over so short a step holds nothing else. The point is rounded too."""
-        step = (1 + draw) * objective.spacing**1.5
-        ahead, back = (line.end(sign * step, with_cost=False) for sign in (1, -1))
-        if not (ahead and back):
+    def change(steps: int) -> Vector:
+        step = steps * objective.spacing**1.5
+        if not (end := line.end(step, with_cost=False)):
             raise FloatingPointError("The cost has no value beside this point.")
-        bend = (ahead.product - back.product) * (step / math.sqrt(6))
-        return project(bend + objective.precision * far.product)
+        return end.product * step
+
+    @cache
+    def gradient_noise(order: int) -> Vector:
+        """A difference over such short steps holds little else. The bound adds a rounded point."""
+        weights = _DIFFERENCES[order]
+        noise = sum(weight * change(steps) for steps, weight in weights.items())
+        size = math.hypot(*weights.values(), sum(weights.values()))
+        return project(noise / size + (order == 2) * objective.precision * far.product)
 
     hessian = objective.given_hessian(here)
     direction, product = project(line.direction), project(near.product)

@@ -367,3 +367,32 @@ def test_a_random_start_without_a_value_is_drawn_again(plain, seed):
 def test_a_cost_of_the_orientation_is_no_function_of_the_subspace(plain):
     problem = plain(Grassmann(5, 2), lambda x: anp.linalg.det(x[:2]))
     assert {run(problem, seed=seed).stop_reason for seed in SEEDS} == {StopReason.DEPENDS_ON_BASIS}
+
+
+@pytest.mark.filterwarnings("ignore:Not converged")
+@pytest.mark.parametrize("sign", [1, -1], ids=["least", "leading"])
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("float64", 1e8), ("float64", 1e9), ("float32", 1e5), ("float32", 1e6)]
+)
+def test_one_huge_feature_does_not_make_the_others_flat(rng, sign, dtype, scale):
+    """As a Unix time does, beside features whose variances are lost in its rounding."""
+    rows = (rng.standard_normal((300, 8)) * np.r_[scale, 1:8]).astype(dtype)
+    axes = np.linalg.svd(rows.astype(float), full_matrices=False)[2][::-sign][:2].T
+    problem = StochasticProblem(
+        Grassmann(8, 2),
+        lambda x, batch: sign * ((batch @ x.astype(dtype)) ** 2).mean(),
+        rows,
+        euclidean_gradient=lambda x, b: sign * b.T @ (b @ x.astype(dtype)) / len(b),
+    )
+    for seed in range(3):
+        result = solve(problem, seed=seed, verbosity=0, callback=lambda p: p.iteration > 500)
+        error = np.linalg.norm(result.point - axes @ (axes.T @ result.point))
+        assert error < 1e-2 or not result.converged
+
+
+def test_the_leading_components_beside_a_huge_feature_are_found(rng):
+    rows = rng.standard_normal((300, 8)) * np.r_[1e9, 1:8]
+    axes = np.linalg.svd(rows, full_matrices=False)[2][:2].T
+    problem = StochasticProblem(Grassmann(8, 2), lambda x, b: -anp.mean((b @ x) ** 2), rows)
+    point = LBFGS(seed=0, verbosity=0).run(problem).point
+    assert np.linalg.norm(point - axes @ (axes.T @ point)) < 1e-6

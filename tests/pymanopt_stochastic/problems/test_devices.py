@@ -32,6 +32,7 @@ from pymanopt_stochastic import (
     ProjectionProblem,
     StochasticGradientDescent,
     StochasticProblem,
+    Stratified,
     diagnose,
     solve,
 )
@@ -277,3 +278,15 @@ def test_nan_is_found_in_jaxs_arrays_on_the_host():
     data = pytest.importorskip("jax").device_put(np.vstack([ROWS, np.full(8, np.nan)]))
     with pytest.raises(ValueError, match="NaN or infinite"):
         StochasticProblem(Stiefel(8, 2), variance, data, backend=pymanopt.function.jax)
+
+
+def test_groups_may_be_listed_on_the_device(device):
+    groups = np.array_split(np.arange(len(ROWS)), 2)
+    problems = (
+        device.problem(
+            Stiefel(8, 2), variance, Stratified(device.put(ROWS), list(map(device.put, groups)))
+        ),
+        StochasticProblem(Stiefel(8, 2), variance, Stratified(ROWS, groups)),
+    )
+    there, here = (AdaptiveSGD(**FIVE).run(problem).point for problem in problems)
+    assert there == pytest.approx(here, abs=1e-6)
