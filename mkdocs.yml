@@ -43,6 +43,7 @@ nav:
       - getting-started/sample-data.md
   - How to:
       - how-to/choose.md
+      - how-to/terms.md
       - how-to/own-manifold.md
       - how-to/pytorch.md
       - how-to/adapt-text.md
@@ -75,6 +76,7 @@ nav:
           - stiefel_da.datasets: reference/api/stiefel_da.datasets.md
   - Results:
       - results/untuned.md
+      - results/terms.md
       - results/optimizers.md
       - results/speed.md
       - results/pytorch.md

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -39,20 +39,26 @@ def is_decorated(function: Callable[..., Any]) -> bool:
     return hasattr(inspect.unwrap(function), "get_gradient_operator")
 
 
-def undecorated_cost(problem: Problem) -> tuple[Callable[..., Any], Decorator] | None:
-    """The user's own function, if autograd, JAX or PyTorch is to differentiate it.
+def decorator_of(problem: Problem) -> Decorator:
+    """That of the cost's library. A cost that the problem itself computes counts as NumPy's."""
+    backend = getattr(inspect.unwrap(problem.cost), "_backend", None)
+    return _DIFFERENTIATING.get(str(backend), decorators.numpy)
+
+
+def undecorated_cost(problem: Problem) -> Callable[..., Any] | None:
+    """The user's own function, unless the problem has a gradient of its own.
 
     The decorated one takes and gives only NumPy's arrays, and forgets its value in a gradient.
     """
     if overrides(problem, Problem, "cost", "euclidean_gradient", "riemannian_gradient"):
         return None
     cost = inspect.unwrap(problem.cost)
-    decorator = _DIFFERENTIATING.get(str(cost._backend))
-    if not decorator or is_decorated(problem.riemannian_gradient):
+    if str(cost._backend) not in (*_DIFFERENTIATING, "NumPy"):
         return None
-    return (
-        None if is_decorated(problem.euclidean_gradient) else (cost._original_function, decorator)
-    )
+    with suppress(NotImplementedError):  # NumPy's backend has no gradient to offer.
+        if is_decorated(problem.riemannian_gradient) or is_decorated(problem.euclidean_gradient):
+            return None
+    return cost._original_function
 
 
 def has_preconditioner(problem: Problem) -> bool:

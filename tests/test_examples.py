@@ -14,11 +14,16 @@ SOLVED = [
     "brockett",
     "cca",
     "cluster",
+    "compressed_modes",
+    "fair_pca",
     "ica",
     "matrix_completion",
+    "nonnegative_pca",
     "procrustes",
     "robust_pca",
+    "rotation_synchronisation",
     "shards",
+    "sparse_pca",
     "streaming_pca",
     "supervised_projection",
 ]
@@ -26,7 +31,8 @@ TRAINED = ["orthogonal_rnn", "orthonormal_adapters"]
 
 
 @pytest.mark.parametrize("name", SOLVED + TRAINED)
-def test_example(name, monkeypatch, capsys):
+def test_example(name, monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [name])
     if name in TRAINED:
         pytest.importorskip("torch")

@@ -24,7 +24,7 @@ from pymanopt_stochastic._geometry.space import Vector
 from pymanopt_stochastic._problem.objective import Objective, Position
 from pymanopt_stochastic._run.progress import StopReason
 from pymanopt_stochastic._verdict.check import MinimumCheck, Verdict
-from pymanopt_stochastic._verdict.smoothness import FalseSymmetry
+from pymanopt_stochastic._verdict.smoothness import FalseSymmetry, jumps_along
 
 #: The distance of a first step, which has no curvature to go by.
 _FIRST_STEP = 0.1
@@ -50,6 +50,8 @@ class Step(NamedTuple):
 
 
 class Descent:
+    here: Position
+
     def __init__(self, objective: Objective, tolerance: float, memory: int | None) -> None:
         self.objective, self.space, self.tolerance = objective, objective.space, tolerance
         self._memory, self.count, self.verdict = memory, 0, Verdict(StopReason.STALLED)
@@ -62,6 +64,15 @@ class Descent:
         """Costs this near each other cannot be told apart."""
         return self.check.cost_noise + self.objective.rounding(self.here.cost)
 
+    @property
+    def level(self) -> tuple[float, float]:
+        """The cost at a minimum, in its own units, and by how much that of its copy may differ."""
+        margin = self.noise
+        if self.verdict.reason is StopReason.CONVERGED:
+            rays = self.check.rays(self.here)
+            margin = rays.rounding + rays.steepness * self.space.size * self.verdict.distance**2
+        return self.here.cost * self.objective.unit, 10 * margin * self.objective.unit
+
     def steps(self) -> Iterator[Step]:
         """Advance `here`, up to the final `verdict`."""
         yield from self._steps_to_verdict()
@@ -72,8 +83,8 @@ class Descent:
     def _steps_to_verdict(self) -> Iterator[Step]:
         short, last_cost, last_slope = _SHORT * self.tolerance, math.inf, math.inf
         while True:
-            yield from self._quasi_newton_steps(short)
-            yield from self._zero_tiny_entries()
+            yield from self.quasi_newton_steps(short)
+            yield from self.zero_tiny_entries()
             verdict = self.ask()
             if verdict.reason in (StopReason.CONVERGED, StopReason.FLAT, *FAULTS):
                 return
@@ -89,10 +100,12 @@ class Descent:
             # A preconditioner that is fitted to a flat direction blows up its rounding errors.
             is_plainer = verdict.is_blocked and self.inverse_hessian.stop_fitting()
             if not (has_gained or is_plainer):
+                if verdict.step is not None and jumps_along(self.objective, here, verdict.step):
+                    self.verdict = Verdict(StopReason.NOT_SMOOTH)
                 return
             last_cost, last_slope = here.cost * unit, min(slope, last_slope)
-            if verdict.step is not None and (rate := self._follow(verdict.step)):
-                yield self._stepped(here, verdict.step, rate)
+            if verdict.step is not None:
+                yield from self.follow(verdict.step)
             if verdict.distance == math.inf:
                 short /= 100
 
@@ -122,13 +135,23 @@ class Descent:
         chord = self.space.chord(here.states, there.states)
         return Step(1.0, self._note(here, chord, here.cost - there.cost))
 
+    def reevaluate(self) -> None:
+        """The objective has changed, but its Hessian so little that the pairs still serve."""
+        self.here = self.best = self.objective.at(self.here.states)
+
+    def follow(self, direction: Vector) -> Iterator[Step]:
+        """One step along a direction, unless it gains nothing."""
+        here = self.here
+        if rate := self._follow(direction):
+            yield self._stepped(here, direction, rate)
+
     def settle(
         self, objective: Objective, start: Position, tolerance: float, most_steps: int | None = None
     ) -> Position:
         """The lowest position of a descent from elsewhere, with no verdict."""
         trial = Descent(objective.starting_at(start), tolerance, self._memory)
         with suppress(FloatingPointError):
-            for _ in islice(trial._quasi_newton_steps(_SHORT * tolerance), most_steps):
+            for _ in islice(trial.quasi_newton_steps(_SHORT * tolerance), most_steps):
                 pass
         return trial.best
 
@@ -139,7 +162,7 @@ class Descent:
         self.inverse_hessian = InverseHessian(objective, self._memory)
         self._started_at = self.count
 
-    def _quasi_newton_steps(self, short: float) -> Iterator[Step]:
+    def quasi_newton_steps(self, short: float) -> Iterator[Step]:
         inverse_hessian = self.inverse_hessian
         gained_at, lowest, flattest = self.count, self.best.cost, math.inf
         while self.count - gained_at < max(_PATIENCE, self.count // 4):
@@ -176,7 +199,7 @@ class Descent:
         if there.cost <= self.best.cost + self.noise:
             self.best = there
 
-    def _zero_tiny_entries(self) -> Iterator[Step]:
+    def zero_tiny_entries(self) -> Iterator[Step]:
         """Steps toward an entry of 0 never end, if the cost falls to 0 with it."""
         objective, here = self.objective, self.here
         entries, reaches = self.space.entries(here.states)

@@ -7,6 +7,7 @@ they end, and the distance is measured to there.
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,10 +15,14 @@ import numpy as np
 
 from pymanopt_stochastic._checks import check_not_negative
 from pymanopt_stochastic._exact.descent import FAULTS, Descent
+from pymanopt_stochastic._exact.lagrangian import AugmentedLagrangian
 from pymanopt_stochastic._exact.result import ADVICE, FLATS, describe_distance
+from pymanopt_stochastic._geometry.space import Vector
 from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.envelopes import Envelopes, first_envelopes
 from pymanopt_stochastic._problem.objective import Objective, OutOfTime, first_objective
 from pymanopt_stochastic._problem.problem import compiling
+from pymanopt_stochastic._problem.terms import Constraint, Term, checked_terms
 from pymanopt_stochastic._problem.whole import WholeProblem
 from pymanopt_stochastic._pymanopt import Problem
 from pymanopt_stochastic._run.progress import StopReason
@@ -39,22 +44,33 @@ class Diagnosis:
             factor, and relative to the factor's size on any other. It is infinite where the cost
             curves downward, is nonsmooth, or disagrees with its gradient.
         sampling_error: About how far that minimum would move with other rows, or None without
-            data. Steps that bring `distance` far below this gain nothing that matters.
-        gradient_norm: The norm of the Riemannian gradient.
-        cost_gap: How much lower that minimum's cost is.
+            data or with a penalty or constraint. Steps that bring `distance` far below this gain
+            nothing that matters.
+        gradient_norm: The norm of the Riemannian gradient. With penalties or constraints it is
+            the Lagrangian's, at that minimum's multipliers.
+        cost_gap: How much lower that minimum's cost is, or 0.
+        violation: The largest breach of a constraint.
     """
 
     distance: float
     sampling_error: float | None
     gradient_norm: float
     cost_gap: float
+    violation: float = 0.0
     _words: str = field(default="", repr=False, compare=False)
 
     def __str__(self) -> str:
         return self._words
 
 
-def diagnose(problem: Problem, point: Point, *, max_time: float = 600) -> Diagnosis:
+def diagnose(
+    problem: Problem,
+    point: Point,
+    *,
+    penalty: Term | Sequence[Term] | None = None,
+    constraints: Constraint | Sequence[Constraint] = (),
+    max_time: float = 600,
+) -> Diagnosis:
     """Say how far a point, from any solver, is from a local minimum.
 
     It takes about as long as `LBFGS` would from there.
@@ -62,6 +78,8 @@ def diagnose(problem: Problem, point: Point, *, max_time: float = 600) -> Diagno
     Args:
         problem: Any Pymanopt problem, but for one on a stream or a sampler.
         point: A point of its manifold.
+        penalty: As for `solve`.
+        constraints: As for `solve`.
         max_time: The seconds after which it gives up, with an infinite distance.
     """
     check_not_negative("max_time", max_time)
@@ -69,8 +87,12 @@ def diagnose(problem: Problem, point: Point, *, max_time: float = 600) -> Diagno
         raise ValueError("point must be a point of the manifold, such as result.point, not None.")
     began, rng = time.perf_counter(), np.random.default_rng(0)
     whole = WholeProblem(problem, point)
-    with np.errstate(all="ignore"), compiling(problem):
-        objective = first_objective(whole, whole.start(rng, name="point"), rng)
+    terms = checked_terms(penalty, constraints)
+    point, envelopes = first_envelopes(terms, whole, whole.start(rng, name="point"), rng)
+    with np.errstate(all="ignore"), compiling(problem), envelopes.compiling():
+        objective = first_objective(whole, point, rng)
+        if envelopes:
+            return _with_terms(objective, envelopes, began + max_time)
         objective.budget.deadline = began + max_time
         start, sampling_error = objective.start, math.inf if whole.source.can_halve else None
         verdict, distance, gap = Verdict(StopReason.MAX_TIME), math.inf, math.inf
@@ -83,7 +105,48 @@ def diagnose(problem: Problem, point: Point, *, max_time: float = 600) -> Diagno
                     sampling_error = _sampling_error(descent)
         words = _in_words(whole, verdict, distance, gap * objective.unit, sampling_error)
         norm = objective.gradient_norm(start)
-        return Diagnosis(distance, sampling_error, norm, gap * objective.unit, words)
+        return Diagnosis(distance, sampling_error, norm, gap * objective.unit, 0.0, words)
+
+
+def _with_terms(objective: Objective, envelopes: Envelopes, deadline: float) -> Diagnosis:
+    """A point comes without multipliers, so the method finds them, at a σ that holds it near."""
+    whole, space, start = objective.whole, objective.space, objective.start
+    point = space.point(start.states)
+    cost = start.cost * objective.unit + envelopes.penalty(point)
+    method = AugmentedLagrangian(objective, envelopes, _TOLERANCE)
+    descent, verdict = method.descent, Verdict(StopReason.MAX_TIME)
+    method.stiffen()
+    objective.budget.deadline = deadline
+    try:
+        for _ in method.steps():
+            pass
+        verdict = descent.verdict
+    except FloatingPointError:
+        verdict = Verdict(StopReason.NON_FINITE)
+    except OutOfTime:
+        pass
+    distance = gap = math.inf
+    if verdict.reason is StopReason.CONVERGED:
+        whole.confirm(space.point(descent.here.states))
+        way = space.distance(start.states, space.chord(start.states, descent.here.states))
+        if way < _FAR:
+            distance, gap = max(way, verdict.distance), max(cost - descent.level[0], 0.0)
+        else:
+            verdict = Verdict(StopReason.SADDLE)
+    words = _in_words(whole, verdict, distance, gap, None)
+    if violation := envelopes.violation(point):
+        words += f" It breaches a constraint by {violation:.1e}."
+    norm = objective.gradient_norm(start._replace(gradient=_lagrangians(objective, envelopes)))
+    return Diagnosis(distance, None, norm, gap, violation, words)
+
+
+def _lagrangians(objective: Objective, envelopes: Envelopes) -> Vector:
+    """The gradient at the start, with the multipliers that were found."""
+    space, (states, _, gradient) = objective.space, objective.start
+    for one in envelopes.each:
+        added = one.values.gradient(space.point(states), one.multiplier)
+        gradient = space.from_gradient(states, added) / objective.unit + gradient
+    return gradient
 
 
 def _descend(objective: Objective) -> tuple[Descent, Verdict]:

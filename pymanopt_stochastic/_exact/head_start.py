@@ -27,11 +27,16 @@ _PASSES, _MOST_STEPS, _BATCH_SIZES = 2, 140, (64, 512)
 
 
 def start_on_batches(
-    whole: WholeProblem, point: Point, run: Run, history: History, rng: np.random.Generator
+    whole: WholeProblem,
+    point: Point,
+    run: Run,
+    history: History,
+    rng: np.random.Generator,
+    most_steps: float,
 ) -> Start:
     rows = whole.source.rows_to_batch
     batch_size = min(max(rows // _MOST_STEPS, _BATCH_SIZES[0]), _BATCH_SIZES[1])
-    if rows <= batch_size:
+    if rows <= batch_size or not most_steps:
         return Start(point)
     state = State("solve", point, Cursor(rng), history=history)
     try:
@@ -39,7 +44,7 @@ def start_on_batches(
         if whole.is_mean and not whole.takes_batches(point):
             return Start(point)
         with on_trial():
-            reason, has_gained = _adaptive_steps(whole, state, batch_size, run)
+            reason, has_gained = _adaptive_steps(whole, state, batch_size, run, most_steps)
             end = state.iterate if whole.home is not None else as_arrays(state.iterate)
             if reason in (StopReason.INTERRUPTED, StopReason.CALLBACK):
                 return Start(end if has_gained else point, state.iteration, reason)
@@ -56,11 +61,11 @@ def start_on_batches(
 
 
 def _adaptive_steps(
-    whole: WholeProblem, state: State, batch_size: int, run: Run
+    whole: WholeProblem, state: State, batch_size: int, run: Run, most_steps: float
 ) -> tuple[StopReason, bool]:
     """Why they ended, and whether they lowered the cost of a sample."""
     batches = whole.batches_in_a_pass(batch_size, touches_point=not whole.sparse_loss)
-    end = min(math.ceil(_PASSES * batches), _MOST_STEPS)
+    end = min(math.ceil(_PASSES * batches), _MOST_STEPS, most_steps)
     problem = BatchedProblem(whole.problem, state.iterate, batch_size)
     settings = Settings(AdaptiveRule(), batch_size)
     is_warm = len(whole.random_factors) < len(whole.geometry.factors)

@@ -3,6 +3,7 @@
 from pymanopt_stochastic._exact.pairs import Pairs, affordable_pairs
 from pymanopt_stochastic._exact.preconditioners.base import Given, Preconditioner
 from pymanopt_stochastic._exact.preconditioners.fitted import Fitted
+from pymanopt_stochastic._exact.preconditioners.held import Held
 from pymanopt_stochastic._exact.preconditioners.sampled import Sampled
 from pymanopt_stochastic._geometry.space import States, Vector
 from pymanopt_stochastic._problem.objective import Objective, Operator, Position
@@ -72,6 +73,8 @@ def _choose(objective: Objective, *, may_fit: bool) -> Preconditioner:
     charts, kind = objective.space.charts, Preconditioner
     if has_preconditioner(objective.whole.problem):
         kind = Given
+    elif may_fit and Held.suits(objective):
+        kind = Held
     elif may_fit and (len(charts) > 1 or charts[0].has_pieces):
         kind = Fitted
     return Sampled(objective.sample, kind(objective)) if objective.sample else kind(objective)

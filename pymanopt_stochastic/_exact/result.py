@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from pymanopt_stochastic._problem.whole import WholeProblem
 from pymanopt_stochastic._pymanopt import OptimizerResult
 from pymanopt_stochastic._run.progress import History, StopReason
@@ -15,8 +17,11 @@ FLATS = (
 ADVICE = {
     StopReason.WRONG_GRADIENT: "Check the gradient's terms, sign and factors, or leave it out and "
     "let a backend differentiate the cost.",
-    StopReason.NOT_SMOOTH: "The point may be a minimum, but gradients cannot tell. Smooth the "
-    "cost, and take any randomness or single precision out of it.",
+    StopReason.NOT_SMOOTH: "The point may be a minimum, but gradients cannot tell. Move absolute "
+    "values out of the cost into penalty=L1(...), norms into GroupL1, a largest entry into Max, "
+    "and bounds into a Constraint. Take out any randomness or hidden single precision.",
+    StopReason.INFEASIBLE: "They may contradict each other or the manifold. If not, try other "
+    "starts with n_init, or put the point's entries in like units.",
     StopReason.DEPENDS_ON_BASIS: "On a Grassmann manifold X and X @ Q must have the same cost, for "
     "every orthogonal Q. If the columns themselves matter, use Stiefel or ComplexStiefel.",
     StopReason.FLAT: "A term may have saturated, or be lost in the rounding of a far larger one. "
@@ -38,13 +43,26 @@ class ExactResult(OptimizerResult):
         distance: How far the nearest minimum is: in radians on a compact factor, and relative to
             the factor's size on any other. It is infinite where no minimum was found.
         stop_reason: Why the run ended.
-        history: The cost every few steps. During a start on batches, it is a sample's.
+        history: The cost and the gradient's norm at each step. During a start on batches they are
+            a sample's, and with penalties or constraints the augmented Lagrangian's.
+        violation: The largest breach of a constraint, in that constraint's own units.
+        multipliers: An array for each constraint, such that the Riemannian gradient of the cost
+            plus each `sum(multiplier * of(point))` vanishes. An entry is positive at an upper
+            bound, and negative at a lower one.
+        minima: One result for each distinct cost at which a start converged, lowest first.
+        count: How many of the starts ended at this minimum.
     """
 
     converged: bool
     distance: float
     stop_reason: StopReason
     history: History = field(repr=False)
+    violation: float = 0.0
+    multipliers: list[np.ndarray] = field(default_factory=list, repr=False)
+    minima: list["ExactResult"] = field(default_factory=list, repr=False)
+    count: int = 1
+    #: A cost that is exact to second order, and the margin within which another is the same.
+    _level: tuple[float, float] = field(repr=False)
 
 
 def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: str) -> str:
@@ -57,7 +75,7 @@ def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: st
     else:
         sentences = [f"Not converged after {effort}: {verdict.reason.value}."]
         sentences += [f"A minimum is about {distance} away."] if verdict.distance < math.inf else []
-        sentences += [ADVICE.get(verdict.reason, "The result is the best point so far.")]
+        sentences += [ADVICE.get(verdict.reason, "The result is the point reached so far.")]
     return " ".join(sentences)
 
 

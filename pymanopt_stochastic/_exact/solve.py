@@ -1,50 +1,84 @@
 """The one call: a start on batches, an exact finish, and a verdict."""
 
 import math
+import time
 import warnings
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from pymanopt_stochastic._checks import check_callback, check_not_negative
+from pymanopt_stochastic._checks import check_callback, check_count, check_not_negative
 from pymanopt_stochastic._exact.head_start import start_on_batches
+from pymanopt_stochastic._exact.restarts import best_of_starts, lowest
 from pymanopt_stochastic._exact.result import ExactResult
-from pymanopt_stochastic._exact.solver import ExactSettings, finish
+from pymanopt_stochastic._exact.solver import ExactSettings, Start, finish
 from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.envelopes import Envelopes, first_envelopes
 from pymanopt_stochastic._problem.problem import compiling
+from pymanopt_stochastic._problem.short_form import as_problem, check_traceable
+from pymanopt_stochastic._problem.terms import Constraint, Term, checked_terms
 from pymanopt_stochastic._problem.whole import WholeProblem
-from pymanopt_stochastic._pymanopt import Problem
+from pymanopt_stochastic._pymanopt import Manifold, Problem, decorators
 from pymanopt_stochastic._run.loop import Run
 from pymanopt_stochastic._run.progress import Callback, History
 
 
 def solve(
-    problem: Problem,
+    problem: Problem | Manifold,
+    cost: Callable[..., Any] | None = None,
     *,
+    data: Any = None,
+    backend: Callable[..., Any] = decorators.autograd,
+    euclidean_gradient: Callable[..., Any] | None = None,
+    penalty: Term | Sequence[Term] | None = None,
+    constraints: Constraint | Sequence[Constraint] = (),
     initial_point: Point = None,
+    n_init: int = 1,
+    n_jobs: int | None = None,
     tolerance: float = 1e-8,
     max_time: float = 600,
+    max_iterations: int | None = None,
     seed: Any = None,
     callback: Callback | None = None,
     verbosity: int = 2,
 ) -> ExactResult:
-    """Find a local minimum of any Pymanopt problem, and say whether it is one.
+    """Find a local minimum of a cost on a manifold, and say whether it is one.
 
-    On a problem with data it starts by `AdaptiveSGD`. It ends by `LBFGS`, which checks the
+    Call it as `solve(manifold, cost)`, or as `solve(problem)` with any Pymanopt problem.
+
+    On a smooth problem with data it starts by `AdaptiveSGD`. It ends by `LBFGS`, which checks the
     gradient against the cost, looks for a way further down, and measures the distance that is
-    left. Ctrl-C returns the best point so far.
+    left. Penalties and constraints go through an augmented Lagrangian. Ctrl-C returns the best
+    point so far.
 
     Args:
-        problem: A `pymanopt.Problem`, a `StochasticProblem` or a `ProjectionProblem`.
+        problem: A manifold. Or a `pymanopt.Problem`, a `StochasticProblem` or a
+            `ProjectionProblem`, which takes the place of the next four arguments too.
+        cost: A plain function of the point, with one argument for each of its arrays. With `data`
+            it takes a batch last.
+        data: An array, a sparse matrix or a tuple of those, as for `StochasticProblem`.
+        backend: The decorator from `pymanopt.function` for the library that `cost` is written
+            in. With `numpy` and no gradient, central differences serve for up to 1,000 entries.
+        euclidean_gradient: Called like `cost`, on NumPy arrays.
+        penalty: An `L1`, `GroupL1` or `Max`, or a list of them, to add to the cost.
+        constraints: A `Constraint`, or a list of them.
         initial_point: Where to start. By default, a random point drawn from the seed. On a
             `Product`, None leaves one factor to chance. A square Stiefel factor keeps the
             determinant of a given start, and otherwise both are tried.
+        n_init: The number of starts. All but the first are random. The result is the lowest, and
+            its `minima` lists the others.
+        n_jobs: How many starts run at once, as in joblib. The result does not depend on it.
         tolerance: The distance from a minimum at which the run has converged: in radians on a
             compact factor, and relative to the factor's size on any other.
-        max_time: In seconds.
+        max_time: In seconds, for all the starts together.
+        max_iterations: The most steps from each start.
         seed: Fixes every random choice. NumPy's global generator is left alone.
-        callback: Called with a `Progress` after every step. Return True to stop.
+        callback: Called with a `Progress` after every step, in the process that takes it. Return
+            True to end that start.
         verbosity: 1 prints the verdict, and 2 adds a progress bar to a long run.
 
     Raises:
@@ -55,25 +89,83 @@ def solve(
         UserWarning: If the result has not converged.
 
     Examples:
-        >>> import numpy as np, pymanopt
-        >>> sphere, matrix = pymanopt.manifolds.Sphere(3), np.diag([3.0, 1.0, 2.0])
-        >>> cost = pymanopt.function.autograd(sphere)(lambda x: x @ matrix @ x)
-        >>> result = solve(pymanopt.Problem(sphere, cost), verbosity=0)
+        >>> from pymanopt.manifolds import Sphere
+        >>> matrix = np.diag([3.0, 1.0, 2.0])
+        >>> result = solve(Sphere(3), lambda x: x @ matrix @ x, verbosity=0)
         >>> result.converged, round(result.cost, 12)
         (True, 1.0)
     """
     check_not_negative("tolerance", tolerance)
     check_not_negative("max_time", max_time)
+    check_count("n_init", n_init)
+    if max_iterations is not None:
+        check_count("max_iterations", max_iterations, minimum=0)
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs)):
+        raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")
     check_callback(callback)
-    run, history = Run(max_time, callback), History()
-    whole, rng = WholeProblem(problem, initial_point), np.random.default_rng(seed)
-    point = whole.start(rng)
-    bar = run.progress_bar("solve", math.inf, history, only_if_long=True)
-    with compiling(problem), bar if verbosity >= 2 else nullcontext():
-        start = start_on_batches(whole, point, run, history, rng)
-        result = finish(ExactSettings(tolerance), whole, start, run, history, rng)
+    began, is_traced = time.time(), backend is decorators.autograd and not euclidean_gradient
+    attempt = _Attempt(
+        as_problem(problem, cost, data, backend, euclidean_gradient),
+        cost if is_traced else None,
+        checked_terms(penalty, constraints),
+        initial_point,
+        tolerance,
+        began + max_time,
+        math.inf if max_iterations is None else max_iterations,
+        callback,
+        has_bar=verbosity >= 2 and n_init == 1,
+    )
+    if n_init == 1:
+        result = lowest([attempt.run(initial_point, np.random.default_rng(seed))])
+    else:
+        attempt.prepared(initial_point, np.random.default_rng(0))  # Bad input fails at once.
+        result = best_of_starts(attempt, seed, n_init, n_jobs, has_bar=verbosity >= 2)
+        result.time = time.time() - began
     if verbosity >= 1:
         print(result.stopping_criterion)
     if not result.converged:
         warnings.warn(result.stopping_criterion, stacklevel=2)
     return result
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """All that one start needs. It may go to another process."""
+
+    problem: Problem
+    #: The plain cost, if autograd must be able to follow it.
+    traced: Callable[..., Any] | None
+    terms: list[Term]
+    first_point: Point
+    tolerance: float
+    #: By the wall clock, which processes share.
+    deadline: float
+    max_iterations: float
+    callback: Callback | None
+    has_bar: bool
+
+    def __call__(self, index: int, rng: np.random.Generator) -> ExactResult | None:
+        if index == 0:
+            return self.run(self.first_point, rng)
+        return self.run(None, rng) if time.time() < self.deadline else None
+
+    def prepared(
+        self, given: Point, rng: np.random.Generator
+    ) -> tuple[WholeProblem, Point, Envelopes]:
+        whole = WholeProblem(self.problem, given, like=self.first_point)
+        point = whole.start(rng)
+        if self.traced:
+            check_traceable(whole, self.traced, point)
+        return whole, *first_envelopes(self.terms, whole, point, rng)
+
+    def run(self, given: Point, rng: np.random.Generator) -> ExactResult:
+        run, history = Run(self.deadline - time.time(), self.callback), History()
+        (whole, point, envelopes), end = self.prepared(given, rng), self.max_iterations
+        bar = run.progress_bar("solve", end, history, only_if_long=True)
+        with compiling(self.problem), envelopes.compiling(), bar if self.has_bar else nullcontext():
+            # Steps on batches know nothing of the terms, and might lead far from the constraints.
+            start = Start(point)
+            if not envelopes:
+                start = start_on_batches(whole, point, run, history, rng, end)
+            settings = ExactSettings(self.tolerance)
+            return finish(settings, whole, start, run, history, rng, end=end, envelopes=envelopes)

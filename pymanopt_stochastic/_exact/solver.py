@@ -1,6 +1,7 @@
 """The exact method in the run loop: its limits, its history and its result."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from pymanopt_stochastic._exact.descent import Descent, Step
 from pymanopt_stochastic._exact.determinants import steps_over_determinants
+from pymanopt_stochastic._exact.lagrangian import AugmentedLagrangian
 from pymanopt_stochastic._exact.result import ExactResult, in_words
 from pymanopt_stochastic._geometry.trees import Point
+from pymanopt_stochastic._problem.envelopes import Envelopes
 from pymanopt_stochastic._problem.objective import Objective, first_objective
 from pymanopt_stochastic._problem.whole import WholeProblem
 from pymanopt_stochastic._run.loop import Run
@@ -28,6 +31,17 @@ class ExactSettings:
     max_cost_evaluations: float = math.inf
 
 
+def method(
+    objective: Objective, envelopes: Envelopes | None, tolerance: float, memory: int | None
+) -> tuple[Descent, Iterator[Step]]:
+    """The steps, and the descent that holds their state."""
+    if envelopes:
+        lagrangian = AugmentedLagrangian(objective, envelopes, tolerance, memory)
+        return lagrangian.descent, lagrangian.steps()
+    descent = Descent(objective, tolerance, memory)
+    return descent, steps_over_determinants(descent, objective.whole.random_factors)
+
+
 class ExactSolver:
     """It goes on from `iteration` steps of another solver."""
 
@@ -37,11 +51,14 @@ class ExactSolver:
         objective: Objective,
         run: Run,
         history: History,
-        iteration: int = 0,
+        iteration: int,
+        envelopes: Envelopes | None,
     ) -> None:
-        self._settings, self._objective, self._run = settings, objective, run
-        self._descent = Descent(objective, settings.tolerance, settings.memory)
-        self._steps = steps_over_determinants(self._descent, objective.whole.random_factors)
+        self._settings, self._run, self._envelopes = settings, run, envelopes
+        self._descent, self._steps = method(
+            objective, envelopes, settings.tolerance, settings.memory
+        )
+        self._objective = objective = self._descent.objective
         self._history, self.iteration, self._last_step = history, iteration, Step(0.0, 0.0)
         #: What the checks found at the end, if the run got that far.
         self._verdict: Verdict | None = None
@@ -88,11 +105,23 @@ class ExactSolver:
         end = self._descent.here if verdict.distance < math.inf else self._descent.best
         if verdict.distance < math.inf:
             whole.confirm(objective.space.point(end.states))
+        point, cost = objective.point(end), end.cost * objective.unit
+        violation, multipliers = 0.0, []
+        if (envelopes := self._envelopes) is not None:
+            multipliers = envelopes.multipliers(objective.space.point(end.states))
+        if envelopes:
+            if verdict.reason is StopReason.CONVERGED:
+                # Entries of an unbounded factor may be tiny beside the others, and yet matter.
+                is_even = whole.geometry.is_bounded
+                margin = verdict.distance if is_even else 10 * objective.precision
+                point = envelopes.exact(objective.space.point(end.states), margin)
+            sent = whole.sent(point)
+            cost, violation = whole.cost(sent) + envelopes.penalty(sent), envelopes.violation(sent)
         seconds = self._run.seconds
         effort = f"{self.iteration} iterations, {seconds:.2f} seconds"
         return ExactResult(
-            point=objective.point(end),
-            cost=end.cost * objective.unit,
+            point=point,
+            cost=cost,
             iterations=self.iteration,
             stopping_criterion=in_words(verdict, self._settings.tolerance, whole, effort),
             time=seconds,
@@ -104,11 +133,15 @@ class ExactSolver:
             distance=verdict.distance,
             stop_reason=verdict.reason,
             history=self._history,
+            violation=violation,
+            multipliers=multipliers,
+            _level=self._descent.level,
         )
 
     def _record(self) -> None:
-        cost = self._descent.here.cost * self._objective.unit
-        self._history._add(self.iteration, cost, self._run.seconds)
+        objective, here = self._objective, self._descent.here
+        cost, norm = here.cost * objective.unit, objective.gradient_norm(here)
+        self._history._add(self.iteration, cost, norm, self._run.seconds)
 
 
 class Start(NamedTuple):
@@ -129,6 +162,7 @@ def finish(
     *,
     end: float = math.inf,
     log: Any = None,
+    envelopes: Envelopes | None = None,
 ) -> ExactResult:
     """Take exact steps up to a verdict."""
     reason, solver = start.reason, None
@@ -137,7 +171,7 @@ def finish(
         try:
             with run.uninterrupted.installed(), run.uninterrupted:  # A result needs a first cost.
                 objective = first_objective(whole, start.point, rng)
-                solver = ExactSolver(settings, objective, run, history, start.iteration)
+                solver = ExactSolver(settings, objective, run, history, start.iteration, envelopes)
         except KeyboardInterrupt:
             if solver is None:
                 raise

@@ -8,6 +8,7 @@ import numpy as np
 from pymanopt_stochastic._geometry.euclidean import Euclidean, MatrixFactor, Subspace
 from pymanopt_stochastic._geometry.family import Family
 from pymanopt_stochastic._geometry.fixed_rank import FixedRank
+from pymanopt_stochastic._geometry.generalized import Generalized, GeneralizedStiefel
 from pymanopt_stochastic._geometry.hyperbolic import Hyperbolic
 from pymanopt_stochastic._geometry.orthonormal import Group, Orthonormal
 from pymanopt_stochastic._geometry.positive import Definite, Positive
@@ -22,6 +23,7 @@ _FAMILIES: dict[type, Callable[[Manifold], Family]] = {
     manifolds.Grassmann: partial(Orthonormal, has_skew_part=False),
     ComplexStiefel: partial(Orthonormal, has_skew_part=True, is_complex=True),
     manifolds.ComplexGrassmann: partial(Orthonormal, has_skew_part=False, is_complex=True),
+    GeneralizedStiefel: Generalized,
     manifolds.SpecialOrthogonalGroup: partial(Group, is_complex=False),
     manifolds.UnitaryGroup: partial(Group, is_complex=True),
     manifolds.Sphere: partial(UnitNorm, axis=None),

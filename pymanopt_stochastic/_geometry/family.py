@@ -50,6 +50,8 @@ class Family:
     #: Whether the metric is the dot product, and a vector keeps its coordinates from one point to
     #: the next. A whole history of vectors is then one matrix.
     is_flat = False
+    #: Whether a vector's coordinates are the changes of the point's entries.
+    has_entries = False
     #: Whether its formulas take the arrays of any library, so that a point may stay on a device.
     is_portable = False
     #: Whether its `preconditioner` is more than one number.

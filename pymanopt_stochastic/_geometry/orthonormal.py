@@ -4,6 +4,7 @@ A tangent vector at P is `D + PΩ`. Its normal part D leaves the span of P, and 
 the columns within it. On a Grassmann manifold Ω is 0. In a group D is 0, and Pymanopt keeps only Ω.
 """
 
+import copy
 import math
 from functools import cache, cached_property
 
@@ -23,7 +24,9 @@ _MOST_PROBES = 128
 class Orthonormal(Flat):
     """A Stiefel manifold or, without a skew part, a Grassmann manifold."""
 
-    is_bounded = True
+    is_bounded = has_entries = True
+    #: Whether this is a chart of a Stiefel manifold in which only the span of the columns moves.
+    _is_span = False
 
     def __init__(
         self, manifold: Manifold, *, has_skew_part: bool, is_complex: bool = False
@@ -114,7 +117,7 @@ class Orthonormal(Flat):
 
     def equivalent(self, state: State, rng: np.random.Generator) -> State:
         """Another basis of a subspace. A real one has the other orientation too."""
-        if self.has_skew_part:
+        if self.has_skew_part or self._is_span:
             return state
         columns = state.shape[-1]
         turn = retractions.uniform(rng.standard_normal, self.model[..., :columns, :])
@@ -135,7 +138,16 @@ class Orthonormal(Flat):
         if not self.has_skew_part or state.shape[-2] == state.shape[-1]:
             return self
         normal, skew_part = self.split(state, gradient)
-        return Span(self) if length(skew_part) < noise * length(normal) else self
+        if not length(skew_part) < noise * length(normal):
+            return self
+        span = copy.copy(self)
+        span.has_skew_part, span.has_bases, span._is_span = False, True, True
+        span.retraction = "polar"  # QR would turn the basis away from a preconditioner's axes.
+        return span
+
+    def from_gradient(self, state: State, gradient: TangentVector) -> Coordinates:
+        coordinates = self.coordinates(state, gradient)
+        return self.project(state, coordinates) if self._is_span else coordinates
 
     def preconditioner(
         self, state: State, probes: list[Coordinates], products: list[Coordinates], usual: float
@@ -205,26 +217,12 @@ def _power(axes: Array, values: Array, power: float) -> Array:
     return (axes * values**power) @ adjoint(axes)
 
 
-class Span(Orthonormal):
-    """A chart of a Stiefel manifold in which only the span of the columns moves."""
-
-    def __init__(self, stiefel: Orthonormal) -> None:
-        super().__init__(stiefel.manifold, has_skew_part=False, is_complex=stiefel.is_complex)
-        self.retraction = "polar"  # QR would turn the basis away from a preconditioner's axes.
-
-    def from_gradient(self, state: State, gradient: TangentVector) -> Coordinates:
-        return self.project(state, gradient)
-
-    def equivalent(self, state: State, rng: np.random.Generator) -> State:
-        return state
-
-
 class Group(Orthonormal):
     """Rotations, or unitary matrices."""
 
     def __init__(self, manifold: Manifold, *, is_complex: bool) -> None:
         super().__init__(manifold, has_skew_part=True, is_complex=is_complex)
-        self.projects_rows = self.has_two_components = False
+        self.projects_rows = self.has_two_components = self.has_entries = False
 
     def random_point(self, rng: np.random.Generator) -> Point:
         return Family.random_point(self, rng)

@@ -96,6 +96,9 @@ class Geometry:
             *self.split(self.map(lambda f, x, v: f.norm(x, v), point, tangent_vector))
         )
 
+    def radius(self, point: Point) -> float:
+        return math.hypot(*self.split(self.map(lambda f, x: f.radius(x), point)))
+
     def retract(self, point: Point, tangent_vector: TangentVector) -> Point:
         return self.map(retract, point, tangent_vector)
 

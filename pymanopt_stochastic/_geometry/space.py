@@ -6,6 +6,7 @@ Vectors lie where the point does, on the host or on a device.
 import math
 import operator
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +66,8 @@ class Space:
         self._is_simple = all(part is None for part in self._containers) and all(
             slot.dtype == xp.float64 for slot in self._slots
         )
-        self._largest = [1.0] * len(self.charts)
+        #: The largest size that each factor has had, or 1.
+        self.largest = [1.0] * len(self.charts)
         #: If given, each entry is measured against its own size, or this if that is more.
         self.least_sizes: Vector | None = None
 
@@ -168,7 +170,7 @@ class Space:
     def random(self, states: States, rng: np.random.Generator) -> Vector:
         """A direction of `length` 1, which moves each factor by its share."""
         parts = []
-        for chart, state, reach in zip(self.charts, states, self._reaches(states), strict=True):
+        for chart, state, reach in zip(self.charts, states, self.reaches(states), strict=True):
             part = chart.random_vector(state, rng)
             scale = reach * math.sqrt(chart.manifold.dim) / (chart.norm(state, part) or 1)
             parts.append(tree_map(lambda array, scale=scale: scale * array, part))
@@ -185,17 +187,17 @@ class Space:
     def note_sizes(self, states: States) -> None:
         if self._is_in_radians:
             return
-        groups = zip(self.charts, states, self._largest, strict=True)
-        self._largest = [max(chart.radius(state), largest) for chart, state, largest in groups]
+        groups = zip(self.charts, states, self.largest, strict=True)
+        self.largest = [max(chart.radius(state), largest) for chart, state, largest in groups]
         is_at_edge = any(c.is_at_edge(s) for c, s in zip(self.charts, states, strict=True))
-        if is_at_edge or not max(self._largest) < _HUGE:
+        if is_at_edge or not max(self.largest) < _HUGE:
             raise FloatingPointError("The point has all but left the manifold.")
 
     def entries(self, states: States) -> tuple[Vector, Vector]:
         """The entries that are coordinates of their own, and their factors' sizes. Else zeros."""
         entries, reaches = [], []
         for (chart, state, zeros), reach in zip(
-            self.each(states, self.zeros()), self._reaches(states), strict=True
+            self.each(states, self.zeros()), self.reaches(states), strict=True
         ):
             both_parts = 1 + 1j if has_complex(zeros) else 1
             entries.append(state if chart.is_entrywise else zeros)
@@ -218,8 +220,25 @@ class Space:
         if self._is_in_radians:
             return length(step)
         step = step if self.least_sizes is None else step / self.weights(states)
-        groups = zip(self.each(states, step), self._reaches(states), strict=True)
+        groups = zip(self.each(states, step), self.reaches(states), strict=True)
         return math.hypot(*(chart.norm(state, v) / reach for (chart, state, v), reach in groups))
+
+    def force(self, states: States, gradient: Vector) -> float:
+        """The most that a gradient gains over a step of `length` 1."""
+        groups = zip(self.each(states, gradient), self.reaches(states), strict=True)
+        return math.hypot(*(chart.norm(state, v) * reach for (chart, state, v), reach in groups))
+
+    def units(self, states: States) -> Vector | float:
+        """For each entry, the step that has `length` 1 on its factor."""
+        if len(reaches := self.reaches(states)) == 1:
+            return reaches[0]
+        parts = zip(self.split(self.zeros() + 1), reaches, strict=True)
+        return self.flatten([tree_map(partial(operator.mul, reach), v) for v, reach in parts])
+
+    def radius(self, states: States) -> float:
+        """The `length` of a step that changes every factor by about its own size."""
+        pairs = zip(self.charts, states, strict=True)
+        return math.hypot(*(c.radius(state) if c.is_bounded else 1.0 for c, state in pairs))
 
     def longest(self, states: States, direction: Vector) -> float:
         """The largest multiple of a direction that makes a sensible step on every factor."""
@@ -239,13 +258,14 @@ class Space:
     def sizes(self, states: States) -> list[float]:
         """What a distance on each factor is a share of."""
         sizes = []
-        for chart, state, largest in zip(self.charts, states, self._largest, strict=True):
+        for chart, state, largest in zip(self.charts, states, self.largest, strict=True):
             size = 1.0 if chart.is_bounded else chart.radius(state)
             sizes.append(size if chart.is_bounded or size > _ORIGIN * largest else largest)
         return sizes
 
-    def _reaches(self, states: States) -> list[float]:
+    def reaches(self, states: States) -> list[float]:
+        """What a `length` on each factor is a share of."""
         return [
             1.0 if chart.is_bounded else max(chart.radius(state), _LEAST_REACH * largest)
-            for chart, state, largest in zip(self.charts, states, self._largest, strict=True)
+            for chart, state, largest in zip(self.charts, states, self.largest, strict=True)
         ]

@@ -11,7 +11,7 @@ from pymanopt_stochastic._pymanopt import Manifold
 class UnitNorm(Flat):
     """Each unit vector lies along `axis`: None for the whole array, and () for each entry."""
 
-    is_bounded = is_portable = True
+    is_bounded = is_portable = has_entries = True
 
     def nearest(self, point: Point) -> Point:
         return point / summed((point.conj() * point).real, self.axis) ** 0.5

@@ -10,12 +10,14 @@ from functools import cached_property
 from typing import Any
 
 import autograd
+import autograd.numpy as anp
 import numpy as np
 from autograd.tracer import isbox
 from scipy import sparse
 
 from pymanopt_stochastic._arrays import Array, has_doubles, is_complex, is_on_device, is_tensor
 from pymanopt_stochastic._geometry.trees import leaves
+from pymanopt_stochastic._problem import differences
 from pymanopt_stochastic._problem.batches import Batch
 from pymanopt_stochastic._problem.compiled import Compiled
 from pymanopt_stochastic._pymanopt import Decorator, Manifold, decorators
@@ -26,6 +28,8 @@ class Backend:
 
     #: Where the cost runs, if that is not the host.
     device: Any = None
+    #: The error of its gradients, if that is more than rounding.
+    precision = 0.0
 
     def __init__(self, cost: Callable[..., Any], manifold: Manifold, decorator: Decorator) -> None:
         self.cost, self.manifold, self.decorator = cost, manifold, decorator
@@ -37,6 +41,10 @@ class Backend:
 
     def value(self, *arguments: Any) -> Any:
         return self.decorated(arguments[-1])(*arguments[:-1])
+
+    def array(self, *arguments: Any) -> Any:
+        """`value`, for a function that gives an array, which stays on its device."""
+        return self.value(*arguments)
 
     def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
         slopes = self.decorated(arguments[-1]).get_gradient_operator()(*arguments[:-1])
@@ -59,11 +67,19 @@ class Backend:
 
 
 class NumPy(Backend):
+    precision = differences.PRECISION
+
     def value(self, *arguments: Any) -> Any:
         return self.cost(*arguments)
 
+    def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
+        *point, batch = arguments
+        return differences.central_differences(lambda *parts: self.cost(*parts, batch), point)
+
 
 class Autograd(NumPy):
+    precision = 0.0
+
     def __call__(self, *arguments: Any) -> Any:
         try:
             return self.cost(*arguments)
@@ -89,7 +105,11 @@ class Autograd(NumPy):
 
     @cached_property
     def _differentiated(self) -> Callable[..., Any]:
-        return autograd.value_and_grad(self.__call__, self._arguments)
+        return autograd.value_and_grad(self._traced, self._arguments)
+
+    def _traced(self, *arguments: Any) -> Any:
+        value = self(*arguments)
+        return 0 * anp.real(anp.sum(arguments[0])) if _is_zero(value) else value
 
 
 class Jax(Backend):
@@ -98,7 +118,9 @@ class Jax(Backend):
 
         super().__init__(cost, manifold, decorator)
         self._value = Compiled(cost)
-        self._differentiated = Compiled(jax.value_and_grad(cost, self._arguments))
+        self._differentiated = Compiled(
+            jax.value_and_grad(lambda *given: cost(*given) + 0.0, self._arguments)
+        )
 
     def value(self, *arguments: Any) -> Any:
         return self._value(*arguments)
@@ -142,6 +164,10 @@ class PyTorch(Backend):
     def value(self, *arguments: Any) -> Any:
         return self(*map(_as_tensor, arguments[:-1]), arguments[-1])
 
+    def array(self, *arguments: Any) -> Any:
+        values = self._value([self._sent(_as_tensor(x)) for x in arguments[:-1]], arguments[-1])
+        return values.detach() if is_tensor(values) else values
+
     def value_and_gradient(self, *arguments: Any) -> tuple[Any, Sequence[Array]]:
         """No parameter inside the cost gets a `grad`."""
         import torch
@@ -149,6 +175,8 @@ class PyTorch(Backend):
         point = [_as_tensor(part).requires_grad_() for part in arguments[:-1]]
         with torch.enable_grad():
             value = self._value([self._sent(part) for part in point], arguments[-1])
+        if _is_zero(value):
+            return 0.0, [torch.zeros_like(part) for part in point]
         if not (is_tensor(value) and value.requires_grad and value.numel() == 1):
             raise ValueError(
                 "The cost must be one number that PyTorch can differentiate by the point, not "
@@ -202,6 +230,11 @@ _BACKENDS = {
 
 def backend_for(cost: Callable[..., Any], manifold: Manifold, decorator: Decorator) -> Backend:
     return _BACKENDS.get(decorator, Backend)(cost, manifold, decorator)
+
+
+def _is_zero(value: Any) -> bool:
+    """Whether a cost is a plain 0, as where the penalty is all that there is to minimise."""
+    return isinstance(value, int | float) and not value
 
 
 def _as_tensor(array: Array) -> Array:

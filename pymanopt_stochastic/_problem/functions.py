@@ -72,7 +72,17 @@ class Functions(abc.ABC):
             self._is_checked = True
         return gradient
 
+    @property
+    def precision(self) -> float:
+        """The error of its gradients, if that is more than rounding."""
+        return 0.0
+
     # Devices
+
+    @property
+    def device(self) -> Any:
+        """Where the cost runs, or None for the host."""
+        return None
 
     def following(self, start: Point) -> "Functions":
         """For a run on the device of the user's start, unless the data has one."""
@@ -136,6 +146,14 @@ class BatchFunctions(Functions):
 
         derivatives = {name: bound(given) for name, given in self.derivatives.items()}
         return {"cost": self.backend.decorated(batch), **derivatives}
+
+    @property
+    def precision(self) -> float:
+        return 0.0 if self.given_gradient else self.backend.precision
+
+    @property
+    def device(self) -> Any:
+        return self.backend.device
 
     def following(self, start: Point) -> "BatchFunctions":
         if not any(map(is_on_device, leaves(start))):

@@ -13,15 +13,14 @@ from pymanopt_stochastic._arrays import epsilon
 from pymanopt_stochastic._geometry.space import Space, States, Vector
 from pymanopt_stochastic._geometry.trees import Point, as_arrays, leaves, magnitude
 from pymanopt_stochastic._problem.batches import Batch
+from pymanopt_stochastic._problem.envelopes import Envelopes
 from pymanopt_stochastic._problem.row_sample import RowSample
-from pymanopt_stochastic._problem.whole import WholeProblem
+from pymanopt_stochastic._problem.whole import DRAWS, WholeProblem
 
 Operator = Callable[[Vector], Vector]
 
 #: What a user's function raises at a point far from the run's own, where it need have no value.
 NO_VALUE = ArithmeticError, ValueError, RuntimeError
-#: The random starts that are tried, before the cost counts as having no value.
-_DRAWS = 20
 
 
 class Position(NamedTuple):
@@ -50,6 +49,8 @@ class Objective:
 
     def __init__(self, whole: WholeProblem, start: Point, rng: np.random.Generator) -> None:
         """Raises a FloatingPointError if the cost or the gradient is not finite at the start."""
+        #: What stands for the penalties and constraints, once the method has set them up.
+        self.envelopes: Envelopes | None = None
         self.whole, self.rng, self.space = whole, rng, Space(whole.geometry, start)
         self.budget, self.unit = Budget(), 1.0
         self._mask: Vector | float = 1.0
@@ -71,20 +72,38 @@ class Objective:
     def at(self, states: States) -> Position:
         """Raises a FloatingPointError where the cost or the gradient is not finite."""
         self.budget.spend()
-        cost, gradient = self._functions.cost_and_gradient(self.space.point(states), self._rows())
+        point = self.space.point(states)
+        cost, gradient = self._functions.cost_and_gradient(point, self._rows())
+        if self.envelopes:
+            cost, gradient = self.envelopes.added_to(point, cost, gradient)
         if not math.isfinite(cost):
             raise FloatingPointError("The cost is NaN or infinite.")
-        return Position(states, cost / self.unit, self._flat(states, gradient))
+        return self._tied(Position(states, cost / self.unit, self._flat(states, gradient)))
 
     def cost(self, states: States) -> float:
-        return self._functions.cost(self.space.point(states), self._rows()) / self.unit
+        point = self.space.point(states)
+        added = self.envelopes.cost(point) if self.envelopes else 0
+        return (self._functions.cost(point, self._rows()) + added) / self.unit
 
     def gradient(self, states: States) -> Vector:
         self.budget.spend()
         point = self.space.point(states)
         if isinstance(self.batches, RowSample):
-            return self._flat(states, self.batches.gradient(self._functions, point))
-        return self._flat(states, self._functions.gradient(point, self._rows()))
+            gradient = self.batches.gradient(self._functions, point)
+        else:
+            gradient = self._functions.gradient(point, self._rows())
+        if self.envelopes:
+            gradient = self.envelopes.added_to(point, 0, gradient)[1]
+        return self._tied(Position(states, 0, self._flat(states, gradient))).gradient
+
+    def _tied(self, position: Position) -> Position:
+        if not (self.envelopes and self.envelopes.anchor):
+            return position
+        (states, cost, gradient), (anchor, weights) = position, self.envelopes.anchor
+        way = self.space.chord(states, anchor)
+        pull = way * (weights / self.unit)
+        cost += self.space.inner(states, pull, way) / 2
+        return Position(states, cost, gradient - self.space.project(states, pull))
 
     def _rows(self) -> Iterable[Batch]:
         """A call on all the rows gets the room of the sample's copy."""
@@ -170,6 +189,14 @@ class Objective:
         other._functions, other.batches, other.sample = self.whole.functions, batches, None
         return other
 
+    def adding(self, envelopes: Envelopes | None) -> "Objective":
+        """The cost with these added. Terms may depend on a direction that the cost ignores."""
+        other = self.with_symmetries()
+        other.envelopes = envelopes
+        other.precision = max(self.precision, envelopes.precision if envelopes else 0)
+        other.sample = self.sample and other.on(self.sample.batches)
+        return other
+
     def holding(self, mask: Vector) -> "Objective":
         """The same cost, with no gradient where the mask is 0, so that those entries stay."""
         other = copy.copy(self)
@@ -243,7 +270,7 @@ class Objective:
 
 def first_objective(whole: WholeProblem, start: Point, rng: np.random.Generator) -> Objective:
     """A random start at which the cost has no value is drawn again."""
-    for _ in range(_DRAWS if whole.random_factors else 1):
+    for _ in range(DRAWS if whole.random_factors else 1):
         try:
             return Objective(whole, start, rng)
         except FloatingPointError:

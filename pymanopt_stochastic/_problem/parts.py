@@ -17,7 +17,13 @@ from pymanopt_stochastic._problem.problem import StochasticProblem
 from pymanopt_stochastic._problem.projected_loss import ProjectedLoss
 from pymanopt_stochastic._problem.projection_problem import ProjectionProblem
 from pymanopt_stochastic._problem.sources import Cursor, Source
-from pymanopt_stochastic._pymanopt import Problem, overrides, undecorated_cost
+from pymanopt_stochastic._pymanopt import (
+    Decorator,
+    Problem,
+    decorator_of,
+    overrides,
+    undecorated_cost,
+)
 
 
 class ProblemParts:
@@ -53,6 +59,12 @@ class ProblemParts:
                 self.sparse_loss = problem._projected
             self.is_single = rows.dtype == np.float32
 
+    @property
+    def decorator(self) -> Decorator:
+        """That of the library that the cost is written in."""
+        problem = self.problem
+        return problem._functions.backend.decorator if self.has_data else decorator_of(problem)
+
     @cached_property
     def home(self) -> Array | None:
         """An empty array on the device where the point stays, or None for the host."""
@@ -66,9 +78,9 @@ class ProblemParts:
 
 
 def _plain_functions(problem: Problem, geometry: Geometry) -> Functions:
-    if not (found := undecorated_cost(problem)):
+    if not (cost := undecorated_cost(problem)):
         return PublicFunctions(geometry, problem)
-    cost, decorator = found
+    decorator = decorator_of(problem)
     backend = backend_for(lambda *arguments: cost(*arguments[:-1]), problem.manifold, decorator)
     backend.find_device(None)
     return BatchFunctions(geometry, backend, {})

@@ -1,6 +1,5 @@
 """A Pymanopt problem whose cost is a mean over data."""
 
-import math
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -153,7 +152,7 @@ class StochasticProblem(Problem):
                 pass
         if not (norm := geometry.norm(point, vector)):
             return vector
-        radius = math.hypot(*geometry.split(geometry.map(lambda f, x: f.radius(x), point))) or 1.0
+        radius = geometry.radius(point) or 1.0
         step = float(np.finfo(next(leaves(point)).dtype).eps) ** (1 / 3) * radius / norm
         ahead, behind = (
             geometry.carry(there, point, self.riemannian_gradient(there))

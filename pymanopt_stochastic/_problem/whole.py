@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pymanopt_stochastic._arrays import Array, as_array, is_on_device
+from pymanopt_stochastic._arrays import Array, as_array, is_complex, is_on_device
 from pymanopt_stochastic._geometry.starts import starting_point
 from pymanopt_stochastic._geometry.trees import Point, leaves, tree_map
-from pymanopt_stochastic._problem.additive import is_mean_of_parts, on_trial
+from pymanopt_stochastic._problem.additive import is_mean_of_parts, on_trial, precision_of
 from pymanopt_stochastic._problem.batches import (
     Batch,
     Selection,
@@ -24,6 +24,8 @@ from pymanopt_stochastic._problem.row_sample import RowSample
 from pymanopt_stochastic._problem.sources import RandomPieces, Rows
 from pymanopt_stochastic._pymanopt import Problem, has_preconditioner, is_decorated
 
+#: The random starts that are tried, before a function counts as having no value.
+DRAWS = 20
 #: A sample is one row in 8, but for these bounds, or one in 30 of very many.
 _FEWEST_ROWS, _MOST_ROWS = 256, 1024
 #: It must be this many times cheaper than all the rows.
@@ -35,10 +37,11 @@ _HOST_LATENCY, _DEVICE_LATENCY = 2**17, 2**30
 
 
 class WholeProblem(ProblemParts):
-    """`start` is the user's, or None."""
+    """`start` is the user's, or None. A random one takes the device and type of any `like`."""
 
-    def __init__(self, problem: Problem, start: Point) -> None:
-        super().__init__(problem, start)
+    def __init__(self, problem: Problem, start: Point, like: Point = None) -> None:
+        super().__init__(problem, like if start is None else start)
+        self._is_like_single = like is not None and 1e-10 < precision_of(like) < 1e-6
         if self.is_mean and not self.source.is_whole:
             raise ValueError(
                 "A stream, a sampler or a Stratified view has no exact answer, since its cost is "
@@ -56,6 +59,8 @@ class WholeProblem(ProblemParts):
         point = starting_point(self.geometry, self._given, rng, name=name)
         if self.has_data:
             point = tree_map(lambda part: part.astype(np.promote_types(part.dtype, float)), point)
+        elif self._is_like_single and self._given is None:
+            point = tree_map(lambda part: part.astype("F" if is_complex(part) else "f"), point)
         return self.sent(point)
 
     def takes_batches(self, point: Point) -> bool:
@@ -140,10 +145,11 @@ class WholeProblem(ProblemParts):
         return self.whole_functions.cost(point, self.all_rows(point))
 
     def precision(self, point: Point) -> float:
-        """The rounding error of the type that the cost comes in."""
+        """The rounding error of the type that the cost comes in, or that of its gradient."""
         rows = self.few_rows(point) if self.is_mean else self.source.monitored[:1]
         dtype = as_array(mean_over(self.functions.value, rows)(point)).dtype
-        return float(np.finfo(dtype if dtype.kind in "fc" else float).eps)
+        rounding = float(np.finfo(dtype if dtype.kind in "fc" else float).eps)
+        return max(rounding, self.whole_functions.precision)
 
     def no_value_at_start(self) -> ValueError:
         if self.is_mean and self.problem._all_rows.obstacle:

@@ -21,6 +21,7 @@ class StopReason(enum.Enum):
     FLAT = "the cost is level around this point"
     NOT_SMOOTH = "the cost is nonsmooth here, or noisy"
     DEPENDS_ON_BASIS = "the cost changes with the basis, so it is no function of the subspace"
+    INFEASIBLE = "no point was found that meets the constraints"
     WRONG_GRADIENT = "the gradient disagrees with the cost"
     MAX_ITERATIONS = "max iterations reached"
     MAX_TIME = "max time reached"
@@ -37,30 +38,48 @@ class StopReason(enum.Enum):
 
 @dataclass
 class History:
-    """The monitored cost every so many steps, and the seconds spent on the steps so far."""
+    """A run's course, every so many steps.
+
+    Attributes:
+        iterations: The steps taken by then.
+        costs: The monitored cost.
+        gradient_norms: The norm of the Riemannian gradient. In a stochastic run it is that of the
+            last step's batch, and NaN before any step.
+        times: The seconds spent on the steps so far.
+    """
 
     iterations: list[int] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
+    gradient_norms: list[float] = field(default_factory=list)
 
-    def _add(self, iteration: int, cost: float, seconds: float) -> None:
+    def _add(self, iteration: int, cost: float, gradient_norm: float, seconds: float) -> None:
         if self.iterations[-1:] != [iteration]:
             self.iterations.append(iteration)
             self.costs.append(cost)
+            self.gradient_norms.append(gradient_norm)
             self.times.append(seconds)
 
     def _forget(self, iteration: int) -> None:
         if self.iterations[-1:] == [iteration]:
-            del self.iterations[-1], self.costs[-1], self.times[-1]
+            del self.iterations[-1], self.costs[-1], self.gradient_norms[-1], self.times[-1]
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
-        """Draw the cost against the step. `style` goes to matplotlib's `plot`."""
+    def plot(self, ax: "Axes | None" = None, *, cost: bool = False, **style: Any) -> "Axes":
+        """Draw the gradient's norm against the step, on a log scale.
+
+        Args:
+            ax: By default, matplotlib's current axes.
+            cost: Draw the cost instead. It looks flat long before a run has converged.
+            **style: For matplotlib's `plot`.
+        """
         if ax is None:
             import matplotlib.pyplot as plt
 
             ax = plt.gca()
-        ax.plot(self.iterations, self.costs, **style)
-        ax.set(xlabel="step", ylabel="cost")
+        ax.plot(self.iterations, self.costs if cost else self.gradient_norms, **style)
+        ax.set(xlabel="step", ylabel="cost" if cost else "gradient norm")
+        if not cost:
+            ax.set_yscale("log")
         return ax
 
 

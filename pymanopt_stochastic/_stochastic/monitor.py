@@ -1,7 +1,9 @@
 """Watching the cost every so many steps, and the stopping rules that need more than one batch."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pymanopt_stochastic._checks import check_count, check_not_negative
@@ -40,6 +42,8 @@ class Monitor:
     interval: int
     cost_evaluations: int = 0
     first_cost: float = math.nan
+    #: Gives the norm of the last step's gradient.
+    batch_norm: Callable[[], float] = partial(float, "nan")
 
     def cost(self, iterate: Any) -> float:
         """The cost on the monitored sample."""
@@ -57,7 +61,7 @@ class Monitor:
         self.cost_evaluations += 1
         if not math.isfinite(cost):
             return False
-        self.state.history._add(self.state.iteration, cost, self.state.seconds)
+        self.state.history._add(self.state.iteration, cost, self.batch_norm(), self.state.seconds)
         return True
 
     def check(self, longest_step: float) -> StopReason | None:

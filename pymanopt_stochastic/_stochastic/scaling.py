@@ -10,6 +10,7 @@ from pymanopt_stochastic._arrays import hypot, in_double
 from pymanopt_stochastic._geometry.euclidean import Euclidean, MatrixFactor
 from pymanopt_stochastic._geometry.family import Family
 from pymanopt_stochastic._geometry.fixed_rank import FixedRank
+from pymanopt_stochastic._geometry.generalized import Generalized
 from pymanopt_stochastic._geometry.orthonormal import Orthonormal
 from pymanopt_stochastic._geometry.positive import Positive
 from pymanopt_stochastic._geometry.trees import (
@@ -78,6 +79,13 @@ def _orthonormal(factor: Orthonormal, point: Point, gradient: TangentVector, mem
     scaling, memory = adaptive_scaling(Moments(adjoint(small) @ small, skew_part, scale), memory)
     normal = small @ (scaling.right_factor * scale)
     return factor.join(in_double(point), normal, scaling.skew_part), memory
+
+
+@scaled.register
+def _generalized(factor: Generalized, point: Point, gradient: TangentVector, memory: Any) -> Scaled:
+    root = factor.root
+    direction, memory = scaled(factor.whitened, root.times(point), root.times(gradient), memory)
+    return root.solve(direction), memory
 
 
 @singledispatch

@@ -77,7 +77,6 @@ class StochasticSolver:
             self.monitor.cost,
         )
         self.last_rate = self.last_step = self.longest_step = self._longest_lately = 0.0
-        self._gradient_norm: Callable[[], float] = float
         #: A reason to stop that the monitor has found, and the step from which it holds.
         self._ending: tuple[StopReason, float] | None = None
 
@@ -124,7 +123,9 @@ class StochasticSolver:
             return function(iterate)
 
         point, cost = partial(read, as_arrays), partial(read, self.monitor.cost)
-        return Progress(iteration, self.last_rate, self.last_step, point, cost, self._gradient_norm)
+        return Progress(
+            iteration, self.last_rate, self.last_step, point, cost, self.monitor.batch_norm
+        )
 
     def _schedule(self) -> Schedule:
         settings, state = self.settings, self.state
@@ -140,7 +141,11 @@ class StochasticSolver:
         if not self.settings.schedule:
             state.automatic_schedule = schedule
         self.rollback.previous = step.previous if average is None else lambda: average
-        self.last_rate, self.last_step, self._gradient_norm = rate, step.length, step.gradient_norm
+        self.last_rate, self.last_step, self.monitor.batch_norm = (
+            rate,
+            step.length,
+            step.gradient_norm,
+        )
         self.longest_step = max(self.longest_step, step.length)
         self._longest_lately = max(self._longest_lately, step.length)
         self.source.advance(state.cursor)

@@ -82,7 +82,7 @@ def _terms_cancel(rays: Rays) -> bool:
     if not space.entries(states)[0].any():
         return False
     try:
-        rest = rays.objective.cost(space.with_entries(states, space.zeros()))
+        rest = rays.objective.adding(None).cost(space.with_entries(states, space.zeros()))
     except NO_VALUE:
         return False
     return 0 < abs(rest) < _CANCELLED * rays.steepness

@@ -48,7 +48,7 @@ class Smoothness(NamedTuple):
 
 def measure_smoothness(objective: Objective, here: Position) -> Smoothness | StopReason:
     """Or the reason why no verdict can be given."""
-    if all(_depends_on_basis(rows, here.states) for rows in (objective.sample, objective) if rows):
+    if depends_on_basis(objective, here.states):
         return StopReason.DEPENDS_ON_BASIS
     line = _Line(objective, here)
     if not (spacing := _working_spacing(objective, line)):
@@ -90,8 +90,24 @@ def measure_smoothness(objective: Objective, here: Position) -> Smoothness | Sto
     )
 
 
-def _depends_on_basis(objective: Objective, states: States) -> bool:
+def jumps_along(objective: Objective, here: Position, step: Vector) -> bool:
+    """Whether the slope turns at the very start of a long Newton step, as beside `abs(x)`."""
+    share = objective.width / (objective.space.length(here.states, step) or 1)
+    if share > _SMOOTH**2 or not (there := objective.step(here, share * step, with_cost=False)):
+        return False
+    change = objective.change(here, there.states, there.gradient)
+    before, rise = (objective.space.inner(here.states, v, step) for v in (here.gradient, change))
+    return rise > -before / 2 > 0
+
+
+def depends_on_basis(objective: Objective, states: States) -> bool:
     """Whether another basis of the same subspace has another cost, beyond the cost's noise."""
+    if objective.envelopes:  # A multiplier belongs to one basis.
+        return _changes(objective.adding(objective.envelopes.without_multipliers()), states)
+    return all(_changes(rows, states) for rows in (objective.sample, objective) if rows)
+
+
+def _changes(objective: Objective, states: States) -> bool:
     space = objective.space
     if (other := space.equivalent(states, objective.rng)) is None:
         return False

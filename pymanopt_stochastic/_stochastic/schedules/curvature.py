@@ -29,7 +29,7 @@ def measure(probe: Probe) -> tuple[float, float] | None:
     norm = geometry.norm(point, here)
     if not 0 < norm < math.inf:
         return None
-    size = length(point)
+    size = geometry.radius(point) if geometry.is_bounded else length(point)
     size = size if size > 1e-6 else 1.0
 
     # Two noisy gradients differ even at one point, and a short move would magnify that.

@@ -253,7 +253,6 @@ def test_one_pair_is_enough(plain):
     assert abs(result.point[0]) == pytest.approx(1)
 
 
-@pytest.mark.filterwarnings("ignore:Not converged")
 @pytest.mark.parametrize(
     ("kind", "columns", "sign"), [(Grassmann, 20, -1), (Stiefel, 20, -1), (Grassmann, 5, 1)]
 )
@@ -267,7 +266,7 @@ def test_components_of_features_whose_variances_span_eleven_decades(kind, column
         rows,
         loss_gradient=lambda y: 2 * sign / len(y) * y,
     )
-    result = solve(problem, seed=0, verbosity=0, callback=lambda p: p.iteration > 1000)
+    result = LBFGS(seed=0, verbosity=0, max_iterations=1000).run(problem)
     axes = np.linalg.svd(rows, full_matrices=False)[2][::-sign][:columns].T
     assert subspace_angles(result.point, axes).max() < 1e-7
     assert result.converged or sign > 0  # Differences cannot resolve the minor ones' curvature.

@@ -5,6 +5,7 @@ PyTorch's lazy device runs on the CPU. Like a GPU, it refuses NumPy and tensors 
 
 import math
 import pickle
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -24,11 +25,15 @@ from pymanopt.optimizers import TrustRegions
 from scipy.linalg import subspace_angles
 
 from pymanopt_stochastic import (
+    L1,
     LBFGS,
     SVRG,
     Adam,
     AdaptiveSGD,
     ComplexStiefel,
+    Constraint,
+    GroupL1,
+    Max,
     ProjectionProblem,
     StochasticGradientDescent,
     StochasticProblem,
@@ -290,3 +295,20 @@ def test_groups_may_be_listed_on_the_device(device):
     )
     there, here = (AdaptiveSGD(**FIVE).run(problem).point for problem in problems)
     assert there == pytest.approx(here, abs=1e-6)
+
+
+def test_every_term_on_the_device(device):
+    def run(problem, tilt):
+        terms = {
+            "penalty": [L1(0.5), GroupL1(np.full(8, 0.1)), Max(lambda x: x[0] * tilt[:2])],
+            "constraints": Constraint(lambda x: tilt @ (x * x), lower=np.array([0, 1.5])),
+        }
+        most = 6 if device.kind == "lazy" else None  # It compiles anew for every step.
+        with pytest.warns(UserWarning, match="max iterations") if most else nullcontext():
+            return solve(problem, initial_point=AXES, **FIVE | {"max_iterations": most}, **terms)
+
+    tilt = np.arange(8.0)
+    there = run(device.problem(Stiefel(8, 2), variance, device.put(ROWS[:99])), device.put(tilt))
+    here = run(StochasticProblem(Stiefel(8, 2), variance, ROWS[:99]), tilt)
+    assert there.converged or device.kind == "lazy"
+    assert there.point == pytest.approx(here.point, abs=1e-6)

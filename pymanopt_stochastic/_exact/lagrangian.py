@@ -1,0 +1,251 @@
+"""The augmented Lagrangian method, for penalties and constraints. Each round does three things:
+
+1. Take L-BFGS steps on the cost plus the terms' envelopes, until the gradient has fallen somewhat.
+   A proximal term keeps them near, since far away the envelopes lie well below the terms.
+2. Update the multipliers. L-BFGS keeps its pairs, as that hardly changes the Hessian.
+3. Raise σ, if the gap between the terms and their multipliers does not close.
+
+The envelopes are never above the terms, and meet them where that gap is 0. So a minimum of the
+smooth problem with no gap is a minimum of the whole, and the usual checks give the verdict.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from pymanopt_stochastic._exact.descent import FAULTS, Descent, Step
+from pymanopt_stochastic._exact.determinants import steps_over_determinants
+from pymanopt_stochastic._exact.term_scales import TermScales
+from pymanopt_stochastic._geometry.trees import length
+from pymanopt_stochastic._problem.envelopes import Envelopes
+from pymanopt_stochastic._problem.objective import Objective, Position
+from pymanopt_stochastic._run.progress import StopReason
+from pymanopt_stochastic._verdict.check import Verdict
+from pymanopt_stochastic._verdict.smoothness import depends_on_basis, measure_smoothness
+
+#: A round cuts the gradient to this share. It ends after so many steps, or a quarter of all.
+_CUT, _MOST_STEPS = 0.25, 100
+#: The gap will not close, if it has not halved while σ grew by this factor.
+_HOPELESS = 1e7
+#: The smooth problem has no minimum at this σ, if a round makes the gap this many times larger.
+_RUNAWAY = 10
+#: So many verdicts, fresh starts or rounds at the limit of rounding may pass without a gain.
+_PATIENCE = 6
+#: Where the checks cannot measure the distance, the rounds go on to this share of the tolerance.
+_FURTHER = 1e-3
+#: At this many times the first σ, the envelopes are near the terms even without multipliers.
+_STIFF = 30
+#: The checks begin at no more than this stiffness.
+_STIFFEST = 1e3
+
+
+@dataclass
+class _Stall:
+    """The rounds since the gap last halved, or σ was raised."""
+
+    gap: float
+    rounds: int = 0
+    steps: int = 0
+    #: The last of them in which the gap has fallen without a break.
+    falls: int = 0
+
+    def count(self, steps: int, has_fallen: bool) -> None:
+        self.rounds, self.steps = self.rounds + 1, self.steps + steps
+        self.falls = self.falls + 1 if has_fallen else 0
+
+    def needs_more_sigma(self, gap: float, moved: float) -> bool:
+        """σ speeds the multipliers, and slows the steps. So the multipliers must be what is slow:
+        the point hardly moves beside the gap, or the rounds are easy, or the gap creeps steadily.
+        """
+        is_still = self.rounds >= 2 and moved <= 10 * gap
+        are_easy = self.rounds >= 6 and self.steps <= 5 * self.rounds
+        return is_still or are_easy or self.falls >= 5
+
+
+class AugmentedLagrangian:
+    def __init__(
+        self,
+        objective: Objective,
+        envelopes: Envelopes,
+        tolerance: float,
+        memory: int | None = None,
+    ) -> None:
+        self._envelopes, self._scales = envelopes, TermScales(objective, envelopes)
+        self._objective = objective.adding(envelopes)
+        self._plain, objective = self._objective.adding(None), self._objective
+        try:
+            objective.start = objective.at(objective.start.states)
+        except FloatingPointError:
+            raise ValueError(
+                "The gradient of a term's `of` is NaN or infinite at the starting point. It must "
+                "be smooth: square a norm in a Constraint, and leave others to GroupL1 and L1."
+            ) from None
+        self.descent, self._space = Descent(objective, tolerance, memory), objective.space
+        #: A gap under the first is only rounding, and one under the second is small enough.
+        self._floor = 10 * objective.precision
+        self._goal = max(tolerance / 2, self._floor)
+        #: About how far the rounds to come would move the point, for each unit of the gap.
+        self._gain = math.inf
+
+    def stiffen(self) -> None:
+        """Begin where the envelopes are near the terms, so that a good start is not left."""
+        self._envelopes.stiffen(_STIFF)
+        self.descent.reevaluate()
+
+    def steps(self) -> Iterator[Step]:
+        """Advance the descent, up to its final verdict."""
+        yield from self._steps_to_verdict()
+        descent, plain = self.descent, self._plain
+        # The envelopes' own curvature, and its jumps, may hide an error in the cost's gradient.
+        if descent.verdict.reason not in FAULTS:
+            found = measure_smoothness(plain, plain.at(descent.here.states))
+            if found is StopReason.WRONG_GRADIENT:
+                descent.verdict = Verdict(found)
+
+    def _steps_to_verdict(self) -> Iterator[Step]:
+        descent, objective = self.descent, self._objective
+        if depends_on_basis(objective, descent.here.states):
+            descent.verdict = Verdict(StopReason.DEPENDS_ON_BASIS)
+            return
+        yield from self._choose_determinants()
+        tries, goal, nearest, saddle = 0, self._goal, math.inf, math.inf
+        while tries < _PATIENCE:
+            if not self._rest() <= goal:
+                yield from self._rounds(goal)
+            yield from descent.zero_tiny_entries()
+            verdict, rest, tries = descent.ask(), self._rest(), tries + 1
+            if verdict.reason in FAULTS:
+                return
+            if verdict.lower:
+                level = descent.here.cost * objective.unit
+                margin = 10 * descent.check.rays(descent.here).rounding * objective.unit
+                if rest < math.inf and abs(level - saddle) <= margin:
+                    yield from self._rounds(max(self._goal * _FURTHER, self._floor))
+                    descent.verdict = self._in_a_valley(verdict.lower, level - margin)
+                    return
+                if rest < math.inf:
+                    tries, saddle = tries * (level >= saddle), level
+                    self._envelopes.stiffen(2)
+                yield from self._go_on_from(verdict.lower, afresh=rest == math.inf)
+            elif rest == math.inf:
+                break
+            elif verdict.reason is StopReason.CONVERGED:
+                descent.verdict = verdict._replace(distance=max(verdict.distance, rest))
+                return
+            elif verdict.step is None:
+                return
+            else:
+                if verdict.distance < nearest / 2:
+                    tries, nearest = 0, verdict.distance
+                yield from descent.follow(verdict.step)
+                goal = max(goal / 30, self._floor)  # The rounds have been slower than they seemed.
+        if self._rest() == math.inf:
+            is_breached = self._envelopes.is_breached(self._point(), self._goal)
+            descent.verdict = Verdict(StopReason.INFEASIBLE if is_breached else StopReason.STALLED)
+
+    def _rounds(self, goal: float) -> Iterator[Step]:
+        """Until the rounds to come would move the point less than the goal, or the gap stays."""
+        descent, envelopes, space = self.descent, self._envelopes, self._space
+        self._gain, gap = math.inf, self._gap()
+        stall, halved_at, stiffness = _Stall(gap), gap, envelopes.stiffness
+        flattest, idle_rounds = math.inf, 0
+        while envelopes.stiffness < _HOPELESS * stiffness:
+            start, count, last_gap = descent.here, descent.count, gap
+            yield from self._lower(gap, goal)
+            gap, states = self._gap(), descent.here.states
+            moved = space.distance(start.states, space.chord(start.states, states))
+
+            # The moves to come shrink as the gap does, which makes a geometric series.
+            rest = gap if gap <= self._floor else math.inf
+            if self._floor < gap < last_gap:
+                rest = max(gap, moved * gap / (last_gap - gap))
+            slope = length(descent.here.gradient)
+            idle_rounds = idle_rounds + 1 if gap <= goal and slope > flattest / 2 else 0
+            flattest = min(flattest, slope) if idle_rounds else slope
+            if rest <= goal and (moved <= goal or idle_rounds >= _PATIENCE):
+                self._gain = rest / gap if gap else 1.0
+                # The gap counts in the slopes here. A very large σ would hide the cost's curvature.
+                envelopes.update(self._point())
+                envelopes.stiffen(min(_STIFFEST / envelopes.stiffness, 1))
+                self._scales.follow(states, is_due=True)
+                descent.reevaluate()
+                if self._gap() <= max(goal, 2 * gap):
+                    return
+                self._gain, gap = math.inf, self._gap()
+                stall, halved_at = _Stall(gap), gap
+                continue
+
+            stall.count(descent.count - count, gap < last_gap)
+            if gap <= max(stall.gap / 2, self._floor):
+                stall = _Stall(gap)
+            if gap <= halved_at / 2 or halved_at <= self._goal:
+                halved_at, stiffness = gap, envelopes.stiffness
+            envelopes.update(self._point())
+            if is_slow := stall.needs_more_sigma(gap, moved):
+                stall = _Stall(gap)
+                envelopes.stiffen(2)
+            self._scales.follow(states, is_due=is_slow)
+            descent.reevaluate()
+
+    def _lower(self, gap: float, goal: float) -> Iterator[Step]:
+        """One round's steps. Where the cost outruns the envelopes, they restart at a larger σ."""
+        descent, envelopes, space = self.descent, self._envelopes, self._space
+        most_steps = max(_MOST_STEPS, descent.count // 4)
+        for _ in range(2 * _PATIENCE):
+            start, sizes, radius = descent.here, space.largest, space.radius(descent.here.states)
+            weights = envelopes.slack(radius / 5) / (radius * space.units(start.states)) ** 2
+            envelopes.anchor, widest = (start.states, weights), _RUNAWAY * max(gap, radius)
+            try:
+                for step in islice(descent.quasi_newton_steps(goal / 100), most_steps):
+                    yield step
+                    if not (space.geometry.is_bounded or self._gap() < widest):
+                        break
+                    if length(descent.here.gradient) <= _CUT * length(start.gradient):
+                        return
+                else:
+                    return
+            except FloatingPointError:
+                pass
+            finally:
+                envelopes.anchor = None
+            space.largest = sizes
+            envelopes.stiffen(4)
+            yield descent.jump(self._objective.at(start.states))
+        raise FloatingPointError("The cost falls without end.")
+
+    def _choose_determinants(self) -> Iterator[Step]:
+        factors, charts = self._objective.whole.random_factors, self._space.charts
+        if any(charts[factor].has_two_components for factor in factors):
+            self.stiffen()
+            yield from steps_over_determinants(self.descent, factors)
+            self.descent.verdict = Verdict(StopReason.STALLED)
+
+    def _go_on_from(self, lower: Position, *, afresh: bool) -> Iterator[Step]:
+        """Where the gap would not close, σ and the multipliers have grown past any use."""
+        self._gain = math.inf
+        if afresh:
+            self._envelopes.each = self._envelopes.without_multipliers().each
+            self._envelopes.stiffen(_STIFF / self._envelopes.stiffness)
+        yield self.descent.jump(self._objective.at(lower.states))
+
+    def _in_a_valley(self, lower: Position, least: float) -> Verdict:
+        """The way down from the last such point led to this one, at the same cost.
+
+        So only the envelopes fall there, as they do along a symmetry that turns the multipliers.
+        Newton's step cannot tell the distance, so the rounds have gone well past the tolerance.
+        """
+        here = self.descent.here
+        if self._gap() > self._goal or here.cost * self._objective.unit < least:
+            return Verdict(StopReason.STALLED)
+        way = self._space.chord(here.states, lower.states)
+        return Verdict(StopReason.CONVERGED, self._goal, 0 * way, doubtful=way)
+
+    def _point(self) -> object:
+        return self._space.point(self.descent.here.states)
+
+    def _gap(self) -> float:
+        return self._envelopes.gap(self._point())
+
+    def _rest(self) -> float:
+        return math.inf if self._gain == math.inf else self._gain * self._gap()

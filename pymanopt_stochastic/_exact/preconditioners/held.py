@@ -1,0 +1,21 @@
+"""For terms on the point itself: an entry that is held at a zero or a bound is far stiffer."""
+
+from pymanopt_stochastic._exact.preconditioners.base import Preconditioner
+from pymanopt_stochastic._geometry.space import States
+from pymanopt_stochastic._problem.objective import Objective, Operator
+
+
+class Held(Preconditioner):
+    @staticmethod
+    def suits(objective: Objective) -> bool:
+        envelopes, (chart, *others) = objective.envelopes, objective.space.charts
+        if not envelopes or others or not (chart.is_bounded and chart.has_entries):
+            return False
+        return all(one.is_on_entries for one in envelopes.each)
+
+    def at(self, states: States) -> Operator:
+        envelopes, space = self.objective.envelopes, self.space
+        assert envelopes
+        held = sum(one.term.holds(one.multiplier) * 1.0 for one in envelopes.each)
+        scales = 1 / (1 + envelopes.stiffness * space.flatten([held]))
+        return lambda vector: scales * vector

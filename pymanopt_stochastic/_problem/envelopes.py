@@ -1,0 +1,169 @@
+"""What the augmented Lagrangian adds to the cost: a smooth lower bound on each term.
+
+For a term h(c), a multiplier Z and a weight σ, that is the Moreau envelope
+
+    ⟨Z⁺, c⟩ - h*(Z⁺) - |Z⁺ - Z|² / 2σ        with the gradient of ⟨Z⁺, c⟩ for a fixed Z⁺
+
+where Z⁺ is the term's updated multiplier. It equals h(c) where Z⁺ = Z.
+"""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pymanopt_stochastic._arrays import Array, as_array, dot, is_complex, namespace
+from pymanopt_stochastic._geometry.space import States, Vector
+from pymanopt_stochastic._geometry.trees import Point, TangentVector, as_arrays, length
+from pymanopt_stochastic._problem.batches import is_finite
+from pymanopt_stochastic._problem.parts import ProblemParts
+from pymanopt_stochastic._problem.term_values import TermValues
+from pymanopt_stochastic._problem.terms import Constraint, Term
+from pymanopt_stochastic._problem.whole import DRAWS, WholeProblem
+
+
+@dataclass(frozen=True)
+class Envelope:
+    term: Term
+    values: TermValues
+    multiplier: Array
+    #: σ, and how fast the values change with the point. Each is a number, or one for each entry.
+    sigma: Any = 1.0
+    slope: Any = 1.0
+
+    @property
+    def is_on_entries(self) -> bool:
+        """Whether it treats each real entry of the point on its own."""
+        return self.term.of is None and self.term.is_entrywise and not is_complex(self.multiplier)
+
+    def at(self, point: Point) -> tuple[float, Array]:
+        """The envelope's value, and Z⁺."""
+        values = self.values(point)
+        updated = self.term.updated(self.multiplier, values, self.sigma)
+        change = updated - self.multiplier
+        return self.term.pairing(updated, values) - dot(change, change / self.sigma) / 2, updated
+
+    def gaps(self, point: Point) -> Array:
+        """How far each value is from where its multiplier would have it, such as on a bound."""
+        return (self.at(point)[1] - self.multiplier) / self.sigma
+
+
+class Envelopes:
+    """All the terms of a problem. The method replaces `each` as it goes."""
+
+    def __init__(self, terms: Sequence[Term], problem: ProblemParts, point: Point) -> None:
+        self._all = [(term, TermValues(term, problem, point)) for term in terms]
+        self.each = [
+            Envelope(term, values, namespace(example := values(point)).zeros_like(example))
+            for term, values in self._all
+            if not term.is_void
+        ]
+        #: How many times as curved as the cost they are, at the values that they hold.
+        self.stiffness = 1.0
+        #: States, and the weights of a proximal term that ties the point to them during a round.
+        self.anchor: tuple[States, Vector | float] | None = None
+        self.precision = max((one.values.precision for one in self.each), default=0.0)
+
+    def __bool__(self) -> bool:
+        return bool(self.each)
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for context in (context for one in self.each for context in one.values.compiling()):
+                stack.enter_context(context)
+            yield
+
+    # For the objective
+
+    def cost(self, point: Point) -> float:
+        return sum(one.at(point)[0] for one in self.each)
+
+    def added_to(self, point: Point, cost: float, gradient: TangentVector) -> tuple[float, Any]:
+        for one in self.each:
+            value, updated = one.at(point)
+            if not math.isfinite(value):
+                raise FloatingPointError("A term is NaN or infinite.")
+            cost, gradient = cost + value, gradient + one.values.gradient(point, updated)
+        return cost, gradient
+
+    def without_multipliers(self) -> "Envelopes":
+        """These have every symmetry that the terms have."""
+        other = copy.copy(self)
+        other.each = [replace(one, multiplier=0 * one.multiplier) for one in self.each]
+        return other
+
+    # For the method
+
+    def gap(self, point: Point) -> float:
+        """About how far the point must move, for the terms to agree with their multipliers."""
+        return length([one.gaps(point) / one.slope for one in self.each])
+
+    def update(self, point: Point) -> None:
+        self.each = [replace(one, multiplier=one.at(point)[1]) for one in self.each]
+
+    def stiffen(self, factor: float) -> None:
+        self.stiffness *= factor
+        self.each = [replace(one, sigma=one.sigma * factor) for one in self.each]
+
+    def is_breached(self, point: Point, distance: float) -> bool:
+        """Whether the point is further than this from meeting some constraint."""
+        breached = (one for one in self.each if one.term.violation(one.values(point)))
+        return any(length(one.gaps(point) / one.slope) > distance for one in breached)
+
+    def slack(self, longest: float) -> float:
+        """How far the envelopes may fall below the terms over the point's size, with a margin.
+
+        A multiplier shifts its envelope by Z/σ. That counts up to a length, or one that has
+        overshot would hold the point still.
+        """
+        total = 0.0
+        for one in self.each:
+            shift = length(one.multiplier / (one.sigma * one.slope))
+            share = min(longest / shift, 1) if shift else 1
+            # An envelope falls from the very start along a symmetry that turns its multiplier.
+            margin = 1 if one.is_on_entries else 3
+            total += margin * share**2 * dot(one.multiplier, one.multiplier / one.sigma)
+        return total
+
+    # For the result
+
+    def penalty(self, point: Point) -> float:
+        return sum(one.term.cost(one.values(point)) for one in self.each)
+
+    def violation(self, point: Point) -> float:
+        return max((one.term.violation(one.values(point)) for one in self.each), default=0.0)
+
+    def multipliers(self, point: Point) -> list[np.ndarray]:
+        """One array for each constraint."""
+        found = {id(one.values): as_array(one.at(point)[1]) for one in self.each}
+        constraints = (values for term, values in self._all if isinstance(term, Constraint))
+        return [found.get(id(values), np.zeros(values.shape)) for values in constraints]
+
+    def exact(self, point: Point, margin: float) -> Point:
+        """With each entry put on the zero or bound that holds it, or that is within a margin."""
+        exact = as_arrays(point)
+        for one in (one for one in self.each if one.term.of is None):
+            within = 2 * abs(as_array(one.gaps(point))) + margin * one.slope
+            exact = one.term.exact(exact, within).astype(exact.dtype)
+        return exact
+
+
+def first_envelopes(
+    terms: Sequence[Term], whole: WholeProblem, point: Point, rng: np.random.Generator
+) -> tuple[Point, Envelopes]:
+    """And the start. A random one at which a term has no value is drawn again."""
+    with np.errstate(all="ignore"):
+        envelopes = Envelopes(terms, whole, point)
+        for _ in range(DRAWS if whole.random_factors else 1):
+            if not (bad := [one for one in envelopes.each if not is_finite(one.values(point))]):
+                return point, envelopes
+            point = whole.start(rng)
+    raise ValueError(
+        f"{type(bad[0].term).__name__}'s `of` is NaN or infinite at the starting point. Check "
+        "what it reads, or give an initial_point at which it has a value."
+    )
