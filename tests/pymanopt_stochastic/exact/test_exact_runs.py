@@ -57,7 +57,7 @@ def test_the_history_holds_true_costs_and_plots(problem):
     assert history.costs[1:] == pytest.approx([costs[step] for step in history.iterations[1:]])
     assert (history.iterations[-1], history.costs[-1]) == (result.iterations, result.cost)
     assert history.times == sorted(history.times)
-    assert list(history.plot().lines[-1].get_ydata()) == history.costs
+    assert list(history.plot(cost=True).lines[-1].get_ydata()) == history.costs
 
 
 def test_a_seed_fixes_the_run_and_spares_the_global_generator(problem):
