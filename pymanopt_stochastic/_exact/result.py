@@ -62,7 +62,7 @@ class ExactResult(OptimizerResult):
     minima: list["ExactResult"] = field(default_factory=list, repr=False)
     count: int = 1
     #: A cost that is exact to second order, and the margin within which another is the same.
-    _level: tuple[float, float] = field(repr=False)
+    _level: tuple[float, float] = field(default=(math.nan, 0.0), repr=False)
 
 
 def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: str) -> str:

@@ -52,6 +52,7 @@ class History:
     costs: list[float] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
     gradient_norms: list[float] = field(default_factory=list)
+    _is_stochastic: bool = field(default=False, repr=False)
 
     def _add(self, iteration: int, cost: float, gradient_norm: float, seconds: float) -> None:
         if self.iterations[-1:] != [iteration]:
@@ -64,18 +65,20 @@ class History:
         if self.iterations[-1:] == [iteration]:
             del self.iterations[-1], self.costs[-1], self.gradient_norms[-1], self.times[-1]
 
-    def plot(self, ax: "Axes | None" = None, *, cost: bool = False, **style: Any) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, cost: bool | None = None, **style: Any) -> "Axes":
         """Draw the gradient's norm against the step, on a log scale.
 
         Args:
             ax: By default, matplotlib's current axes.
-            cost: Draw the cost instead. It looks flat long before a run has converged.
+            cost: Draw the cost instead, which looks flat long before a run has converged. That is
+                the default for a stochastic optimizer, as a batch's gradient does not vanish.
             **style: For matplotlib's `plot`.
         """
         if ax is None:
             import matplotlib.pyplot as plt
 
             ax = plt.gca()
+        cost = self._is_stochastic if cost is None else cost
         ax.plot(self.iterations, self.costs if cost else self.gradient_norms, **style)
         ax.set(xlabel="step", ylabel="cost" if cost else "gradient norm")
         if not cost:

@@ -26,7 +26,7 @@ class State:
     #: The point to return if the run ends above it.
     baseline: Any = None
     automatic_schedule: Schedule | None = None
-    history: History = field(default_factory=History)
+    history: History = field(default_factory=lambda: History(_is_stochastic=True))
 
     @property
     def answer(self) -> Any:

@@ -245,7 +245,7 @@ def test_the_history_is_light_and_plots(rows):
     assert result.history.iterations == [0, 25, 50, 60]
     assert result.history.costs[-1] == pytest.approx(result.cost)
     assert len(pickle.dumps(result.history)) < 500
-    assert result.history.plot(cost=True).lines[-1].get_ydata().tolist() == result.history.costs
+    assert result.history.plot().lines[-1].get_ydata().tolist() == result.history.costs
 
 
 def test_verbosity(documents, capsys):
