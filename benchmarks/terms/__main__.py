@@ -27,6 +27,8 @@ from speed.timing import show_table  # noqa: E402
 
 #: ManPG's time over ours counts for no more than this.
 MAX_RATIO = 10
+#: A run that takes longer counts as not converged.
+SECONDS = 10
 
 
 def peer(case: Case, start: np.ndarray, limit: float) -> tuple[float, float]:
@@ -46,11 +48,14 @@ def run(case: Case, seed: int) -> dict[str, Any]:
     start, began = case.arguments["problem"].random_point(), time.process_time()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The table says which runs did not converge.
-        result = ps.solve(**case.arguments, initial_point=start, seed=seed, verbosity=0)
+        result = ps.solve(
+            **case.arguments, initial_point=start, seed=seed, verbosity=0, max_time=SECONDS
+        )
     found = {"s": time.process_time() - began, "result": result}
+    print(result.stopping_criterion[:80], file=sys.stderr, flush=True)
     found["verdict"] = result.converged and case.judge(result)
-    if case.race:
-        seconds, found["theirs"] = peer(case, start, MAX_RATIO * found["s"])
+    if case.race and result.converged:
+        seconds, found["theirs"] = peer(case, start, min(MAX_RATIO * found["s"], SECONDS))
         found["ratio"] = min(seconds / found["s"], MAX_RATIO)
     return found
 
@@ -66,9 +71,9 @@ def row(name: str, runs: list[dict[str, Any]]) -> dict[str, Any]:
         "least cost": f"{min(result.cost for result in results):.6g}",
         "median cost": f"{median(result.cost for result in results):.6g}",
     }
-    if "ratio" in runs[0]:
-        cells["ManPG's"] = f"{median(each['theirs'] for each in runs):.6g}"
-        cells["its time over ours"] = median(each["ratio"] for each in runs)
+    if raced := [each for each in runs if "ratio" in each]:
+        cells["ManPG's"] = f"{median(each['theirs'] for each in raced):.6g}"
+        cells["its time over ours"] = median(each["ratio"] for each in raced)
     return cells
 
 

@@ -68,7 +68,7 @@ class Descent:
     def level(self) -> tuple[float, float]:
         """The cost at a minimum, in its own units, and by how much that of its copy may differ."""
         margin = self.noise
-        if self.verdict.reason is StopReason.CONVERGED:
+        if self.verdict.reason is StopReason.CONVERGED and self.check.is_measured:
             rays = self.check.rays(self.here)
             margin = rays.rounding + rays.steepness * self.space.size * self.verdict.distance**2
         return self.here.cost * self.objective.unit, 10 * margin * self.objective.unit

@@ -140,7 +140,7 @@ class AugmentedLagrangian:
                     tries, nearest = 0, verdict.distance
                 yield from descent.follow(verdict.step)
                 goal = max(goal / 30, self._floor)  # The rounds have been slower than they seemed.
-        if self._rest() == math.inf:
+        if rest == math.inf:
             is_breached = self._envelopes.is_breached(self._point(), self._goal)
             descent.verdict = Verdict(StopReason.INFEASIBLE if is_breached else StopReason.STALLED)
 
@@ -150,7 +150,7 @@ class AugmentedLagrangian:
         self._gain, gap = math.inf, self._gap()
         stall, halved_at, stiffness = _Stall(gap), gap, envelopes.stiffness
         flattest, idle_rounds = math.inf, 0
-        while envelopes.stiffness < _HOPELESS * stiffness:
+        while True:
             start, count, last_gap = descent.here, descent.count, gap
             yield from self._lower(gap, goal)
             gap, states = self._gap(), descent.here.states
@@ -163,7 +163,11 @@ class AugmentedLagrangian:
             slope = length(descent.here.gradient)
             idle_rounds = idle_rounds + 1 if gap <= goal and slope > flattest / 2 else 0
             flattest = min(flattest, slope) if idle_rounds else slope
-            if rest <= goal and (moved <= goal or idle_rounds >= _PATIENCE):
+            if is_hopeless := envelopes.stiffness >= _HOPELESS * stiffness:
+                if gap > self._goal:
+                    return
+                rest = goal = gap  # What is left is the terms' own rounding.
+            if is_hopeless or (rest <= goal and (moved <= goal or idle_rounds >= _PATIENCE)):
                 self._gain = rest / gap if gap else 1.0
                 # The gap counts in the slopes here. A very large σ would hide the cost's curvature.
                 envelopes.update(self._point())
@@ -172,14 +176,14 @@ class AugmentedLagrangian:
                 descent.reevaluate()
                 if self._gap() <= max(goal, 2 * gap):
                     return
-                self._gain, gap = math.inf, self._gap()
+                self._gain, gap, goal = math.inf, self._gap(), max(goal, self._floor)
                 stall, halved_at = _Stall(gap), gap
                 continue
 
             stall.count(descent.count - count, gap < last_gap)
             if gap <= max(stall.gap / 2, self._floor):
                 stall = _Stall(gap)
-            if gap <= halved_at / 2 or halved_at <= self._goal:
+            if gap <= max(halved_at / 2, self._floor) or halved_at <= self._goal < gap:
                 halved_at, stiffness = gap, envelopes.stiffness
             envelopes.update(self._point())
             if is_slow := stall.needs_more_sigma(gap, moved):

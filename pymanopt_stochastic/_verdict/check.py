@@ -81,7 +81,7 @@ class MinimumCheck:
         self._cleared: tuple[Search, States] | None = None
         self._sensitivity: float | None = None
         self._method, self._has_tried = _QUICK, False
-        self.cost_noise = 0.0
+        self.cost_noise, self.is_measured = 0.0, False
 
     def __call__(self, here: Position, estimates: Estimates, budget: int) -> Verdict:
         if 0 < magnitude(here.gradient) < _UNDERFLOW:  # As on the way down exp(x), for ever.
@@ -115,7 +115,7 @@ class MinimumCheck:
             self._sensitivity = fit_entry_sizes(objective, here)
             if isinstance(found := measure_smoothness(objective, here), StopReason):
                 return Verdict(found)
-            self.smoothness, self.cost_noise = found, found.cost_noise
+            self.smoothness, self.cost_noise, self.is_measured = found, found.cost_noise, True
             search, solver = self._search(here, estimates, budget)
             if not search.is_finished:
                 return Verdict(StopReason.STALLED)
