@@ -2,18 +2,32 @@
 
 import numpy as np
 from scipy.special import log_softmax
-from scipy.stats import binomtest, mannwhitneyu, norm, rankdata
+from scipy.stats import mannwhitneyu, norm, rankdata
 
+Z_95 = float(norm.ppf(0.975))
 #: How often a random sample is taken for a chosen one. Labels of one class are suspect already.
 _FALSE_ALARMS, _OF_ONE_CLASS = 0.001, 0.01
 #: The mean rank of one of two even classes, less a half, under a model whose AUC is 0.9.
 _RANK_OF_A_CLASS = 0.2
 
 
-def wilson_interval(right: int, count: int) -> tuple[float, float]:
-    """The 95% interval for a share."""
-    low, high = binomtest(right, count).proportion_ci(method="wilson")
-    return float(low), float(high)
+def wilson_interval(right: int, count: int, design_effect: float = 1.0) -> tuple[float, float]:
+    """The 95% interval for a share, where `design_effect` rows are worth one independent row."""
+    share, pull = right / count, Z_95**2 * design_effect / count
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * margin) / (1 + pull) for side in (-1, 1))
+    return 0.0 if right == 0 else float(low), 1.0 if right == count else float(high)
+
+
+def design_effect(values: np.ndarray, originals: np.ndarray) -> float:
+    """How many times copies inflate the variance of a mean. Copies have equal `originals`.
+
+    It is the cluster-robust variance over the plain one. That cannot see copies whose value is
+    the mean, so the rows never count for more than the distinct ones among them.
+    """
+    residuals = values - values.mean()
+    totals = np.bincount(np.unique(originals, return_inverse=True)[1], residuals)
+    return float(max(totals @ totals / (residuals @ residuals or 1), len(values) / len(totals)))
 
 
 def are_of_one_class(labels: np.ndarray) -> bool:

@@ -5,13 +5,13 @@ from enum import Enum
 
 import numpy as np
 
+from stiefel_da._core.intervals import Z_95, design_effect
 from stiefel_da._explain.score import Score, score
 
 # An interval within this distance of zero shows that there is no difference worth having.
 _NEGLIGIBLE = 0.02
 #: A tie with the commonest class counts only if the labels rule out a lead of this size.
 _USEFUL_LEAD = 0.1
-_Z = 1.96  # for 95%
 
 
 class Verdict(str, Enum):
@@ -38,6 +38,7 @@ class Comparison:
         adapted: The adapted model's accuracy, from 0 to 1.
         unadapted: The unadapted model's.
         interval: The 95% interval for their paired difference, by Bonett and Price's method.
+            Copies of a text all count in the accuracies, but do not narrow the intervals.
         verdict: "adapting helped", "adapting hurt", "adapting helped some classes and hurt
             others", "adapting made little or no difference", "too few labels to tell", "always
             naming the commonest class is as accurate" or "these labels cannot tell, as they are no
@@ -83,16 +84,19 @@ def compare(
     unadapted: np.ndarray,
     same_labels: np.ndarray | None = None,
     is_sample: bool = True,
+    originals: np.ndarray | None = None,
 ) -> Comparison:
     """Compare models by their probabilities for documents whose labels none learned from.
 
     `truth` holds each document's class, by position. `is_sample` is the caller's finding, since
-    only it has the unlabelled documents to hold these against.
+    only it has the unlabelled documents to hold these against. Copies of one document have equal
+    `originals`. By default there are none.
     """
+    originals = np.arange(len(truth)) if originals is None else originals
     is_right = (adapted.argmax(axis=1) == truth).astype(int)
     gains, one_group = is_right - (unadapted.argmax(axis=1) == truth), np.zeros_like(truth)
-    overall, balanced = _difference(gains, one_group), _difference(gains, truth)
-    constant = _difference(is_right - (truth == np.bincount(truth).argmax()), one_group)
+    overall, balanced = (_difference(gains, groups, originals) for groups in (one_group, truth))
+    constant = _difference(is_right - (truth == np.bincount(truth).argmax()), one_group, originals)
     verdict = _verdict(overall, balanced)
     has_no_lead = constant.estimate <= 0 and constant.interval[1] < _USEFUL_LEAD
     if not is_sample:
@@ -102,12 +106,12 @@ def compare(
     elif verdict is Verdict.HELPED and not constant.is_significant:
         verdict = Verdict.UNDECIDED
 
-    ours, theirs = score(classes, truth, adapted), score(classes, truth, unadapted)
+    ours, theirs = (score(classes, truth, model, originals) for model in (adapted, unadapted))
     figures = len(truth), ours.accuracy, theirs.accuracy, overall.interval
     found = Comparison(*figures, verdict, balanced.interval, ours, theirs)
     if same_labels is None:
         return found
-    fair = compare(classes, truth, adapted, same_labels, is_sample=is_sample)
+    fair = compare(classes, truth, adapted, same_labels, is_sample=is_sample, originals=originals)
     return replace(found, verdict=fair.verdict, same_labels=fair)
 
 
@@ -118,24 +122,26 @@ class _Difference:
     is_significant: bool
 
 
-def _difference(gains: np.ndarray, groups: np.ndarray) -> _Difference:
+def _difference(gains: np.ndarray, groups: np.ndarray, originals: np.ndarray) -> _Difference:
     """The mean over the groups of their mean gain, where each document's is 1, 0 or -1."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    won, lost = (np.bincount(groups, gains == sign) for sign in (1, -1))
+    weighted = gains / (len(sizes) * sizes[groups])
+    copies = design_effect(weighted, originals)
+    won, lost = (np.bincount(groups, gains == sign) / copies for sign in (1, -1))
 
     # Wald's interval, after adding one document won and one lost, keeps its level in small samples.
     added = 1 / len(sizes)
-    gain, loss = (won + added) / (sizes + 2 * added), (lost + added) / (sizes + 2 * added)
+    totals = sizes / copies + 2 * added
+    gain, loss = (won + added) / totals, (lost + added) / totals
     centre = float(np.mean(gain - loss))
-    variances = (gain + loss - (gain - loss) ** 2) / (sizes + 2 * added)
-    margin = _Z * float(np.sqrt(variances.sum())) / len(sizes)
+    variances = (gain + loss - (gain - loss) ** 2) / totals
+    margin = Z_95 * float(np.sqrt(variances.sum())) / len(sizes)
     low, high = max(centre - margin, -1.0), min(centre + margin, 1.0)
 
     # A handful of documents can push the interval off zero, so a sign test must agree: McNemar's,
     # weighted, and with a continuity correction.
-    weighted = gains / (len(sizes) * sizes[groups])
-    estimate = float(weighted.sum())
-    signs_agree = abs(estimate) - np.abs(weighted).max() > _Z * np.linalg.norm(weighted)
+    estimate, correction = float(weighted.sum()), copies * np.abs(weighted).max()
+    signs_agree = abs(estimate) - correction > Z_95 * np.sqrt(copies * weighted @ weighted)
     return _Difference(estimate, (low, high), bool(signs_agree and (low > 0 or high < 0)))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from stiefel_da._core.intervals import wilson_interval
+from stiefel_da._core.intervals import design_effect, wilson_interval
 
 _MAX_BINS = 8
 _BIN_SIZE = 25  # documents, at least
@@ -22,11 +22,14 @@ class Score:
             predicted one.
         calibration: The documents in groups of rising confidence. Each is its mean confidence,
             the number that were right, and its size.
+        design_effect: How many of the documents are worth one independent document. It is 1
+            unless some are copies of others, and it widens `interval`.
     """
 
     classes: tuple[Any, ...]
     confusion: tuple[tuple[int, ...], ...] = field(repr=False)
     calibration: tuple[tuple[float, int, int], ...] = field(repr=False)
+    design_effect: float = field(repr=False, default=1.0)
 
     @property
     def accuracy(self) -> float:
@@ -36,7 +39,8 @@ class Score:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the accuracy."""
-        return wilson_interval(int(np.trace(self.confusion)), int(np.sum(self.confusion)))
+        right, count = int(np.trace(self.confusion)), int(np.sum(self.confusion))
+        return wilson_interval(right, count, self.design_effect)
 
     @property
     def balanced_accuracy(self) -> float:
@@ -65,7 +69,9 @@ class Score:
         return {label: right / total for label, right, total in counts if total}
 
 
-def score(classes: np.ndarray, truth: np.ndarray, probabilities: np.ndarray) -> Score:
+def score(
+    classes: np.ndarray, truth: np.ndarray, probabilities: np.ndarray, originals: np.ndarray
+) -> Score:
     """Tally a model's probabilities against each document's true class, by position."""
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     confusion = np.zeros((len(classes), len(classes)), int)
@@ -77,4 +83,9 @@ def score(classes: np.ndarray, truth: np.ndarray, probabilities: np.ndarray) -> 
         (float(confidence[held].mean()), int(np.sum((predicted == truth)[held])), int(held.sum()))
         for held in (bins == number for number in np.unique(bins))
     )
-    return Score(tuple(classes.tolist()), tuple(map(tuple, confusion.tolist())), tuple(calibration))
+    return Score(
+        tuple(classes.tolist()),
+        tuple(map(tuple, confusion.tolist())),
+        tuple(calibration),
+        design_effect(predicted == truth, originals),
+    )

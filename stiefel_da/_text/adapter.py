@@ -176,7 +176,8 @@ class TextAdapter(BaseEstimator):
         outcome.warn()
         if outcome.held_out and outcome.regression:
             same_labels, held_out = outcome.regression
-            comparison = compare(classes, *outcome.held_out, held_out, outcome.is_sample)
+            originals = data.originals[data.labelled]
+            comparison = compare(classes, *outcome.held_out, held_out, outcome.is_sample, originals)
 
         record = FitRecord(
             corpus=corpus,
@@ -250,8 +251,9 @@ class TextAdapter(BaseEstimator):
         check_is_fitted(self)
         model, own, given = self._model, self.classes_.tolist(), as_texts(texts, "texts")
         allowed = list(dict.fromkeys([*own, *as_list(added_classes, "added_classes")]))
-        pairs = zip(given, _class_of_each(given, "labels", labels, allowed), strict=True)
-        truth = [None if text_id(text) in self._labelled_ids else y for text, y in pairs if text]
+        ids = np.array([text_id(text) for text in given if text])
+        known = compress(_class_of_each(given, "labels", labels, allowed), given)
+        truth = [None if at in self._labelled_ids else y for at, y in zip(ids, known, strict=True)]
         classes = [label for label in allowed if label in own or label in truth]
         right = np.array([-1 if label is None else classes.index(label) for label in truth])
         if not len(kept := np.flatnonzero(right >= 0)):
@@ -268,7 +270,8 @@ class TextAdapter(BaseEstimator):
         same_labels = shares(model.regression) if model.regression else None
         # An unlearned class has no scores to rank by, so the last learned one stands in.
         is_sample = could_be_random(model.unadapted.scores(rows), right.clip(max=len(own) - 1))
-        return compare(np.array(classes), right[kept], adapted, unadapted, same_labels, is_sample)
+        models = adapted, unadapted, same_labels
+        return compare(np.array(classes), right[kept], *models, is_sample, ids[kept])
 
     def explain(self) -> Explanation:
         """What adapting did. The first call after `fit` takes some seconds."""

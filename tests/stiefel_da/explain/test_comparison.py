@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from stiefel_da._core.intervals import wilson_interval
@@ -73,7 +74,8 @@ def test_a_score_agrees_with_scikit_learn():
     probabilities = rng.dirichlet([1, 1, 1], 4000)
     truth = (rng.random((4000, 1)) > probabilities.cumsum(axis=1)).sum(axis=1)
     predicted = probabilities.argmax(axis=1)
-    found = score(np.array(list("abcd")), truth, np.pad(probabilities, ((0, 0), (0, 1))))
+    padded = np.pad(probabilities, ((0, 0), (0, 1)))
+    found = score(np.array(list("abcd")), truth, padded, originals=np.arange(4000))
     precision, recall, *_ = metrics.precision_recall_fscore_support(truth, predicted)
     assert found.precision == pytest.approx(dict(zip("abc", precision, strict=True)))
     assert found.recall == pytest.approx(dict(zip("abc", recall, strict=True)))
@@ -89,6 +91,23 @@ def test_a_score_agrees_with_scikit_learn():
 
 def test_wilsons_interval():
     assert wilson_interval(90, 100) == pytest.approx((0.8256, 0.9448), abs=1e-4)
+    for right, count in (0, 1), (1, 1), (0, 7), (3, 7), (7, 7):
+        expected = binomtest(right, count).proportion_ci(method="wilson")
+        assert wilson_interval(right, count) == pytest.approx(tuple(expected))
+
+
+def test_intervals_keep_their_level_where_some_documents_have_many_copies():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        originals = np.repeat(np.arange(300), np.where(np.arange(300) < 40, 20, 1))
+        truth = rng.integers(2, size=300)
+        models = (np.eye(2)[truth ^ (rng.random(300) < errors)] for errors in (0.2, 0.3))
+        found = compare(
+            np.arange(2), truth[originals], *(m[originals] for m in models), originals=originals
+        )
+        wanted = [(found.interval, 0.1), (found.adapted_score.interval, 0.8)]
+        covered.append([low <= true <= high for (low, high), true in wanted])
+    assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.04)
 
 
 @pytest.mark.parametrize("is_sample", [True, False])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
-from scipy.stats import kstest
+from scipy.stats import binomtest, kstest
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -251,6 +251,25 @@ def test_the_order_of_the_texts_makes_no_difference(corpus):
         for step in (1, -1)
     )
     assert np.allclose(first.predict_proba(corpus.target), second.predict_proba(corpus.target))
+
+
+def test_a_file_pasted_five_times_is_no_more_evidence(adapter, corpus):
+    texts, labels = corpus.target[:20], corpus.target_labels[:20]
+    once, pasted = (adapter.compare(texts * times, labels * times) for times in (1, 5))
+    assert (pasted.n_labelled, pasted.adapted) == (100, once.adapted)
+    assert pasted.verdict == once.verdict == "too few labels to tell"
+    assert pasted.interval == pytest.approx(once.interval)
+    assert pasted.balanced_interval == pytest.approx(once.balanced_interval)
+    assert pasted.adapted_score.interval == pytest.approx(once.adapted_score.interval)
+
+
+def test_labelled_copies_do_not_narrow_the_cross_validated_interval(corpus):
+    texts, labels = corpus.target[:40] * 3, corpus.target_labels[:40] * 3
+    taught = TextAdapter(method="words", random_state=0)
+    taught.fit(corpus.source, corpus.source_labels, texts, target_labels=labels)
+    found = taught.explain().comparison.adapted_score
+    expected = binomtest(round(40 * found.accuracy), 40).proportion_ci(method="wilson")
+    assert found.interval == pytest.approx(tuple(expected))
 
 
 def test_keeping_the_unadapted_model_is_a_warning(corpus):
