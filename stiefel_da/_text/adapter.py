@@ -34,6 +34,7 @@ from stiefel_da._explain.teaching import Teaching
 from stiefel_da._text import model_file
 from stiefel_da._text.labels import check_source_classes, check_types, label_array, unknown_labels
 from stiefel_da._text.numbers import check_not_numbers
+from stiefel_da._text.rows import rows_to_fit
 from stiefel_da._text.teacher.encoder import make_encoder
 from stiefel_da._text.teacher.teaching import consult
 from stiefel_da._text.text_id import text_id
@@ -125,7 +126,8 @@ class TextAdapter(BaseEstimator):
             source_texts: The labelled documents. One without a text or a label is left out, with a
                 warning.
             source_labels: The class of each, as all strings or all whole numbers.
-            target_texts: The documents to adapt to. Empty ones are skipped.
+            target_texts: The documents to adapt to. Empty ones are skipped, and so are unlabelled
+                copies of a text beyond the tenth.
             source_names: The name of each source document's domain, where there are several. They
                 are pooled, and `explain().distances` says which is closest to the target.
             target_labels: For each target text its class, or None where that is unknown. They
@@ -153,10 +155,8 @@ class TextAdapter(BaseEstimator):
         prior = inputs.check_prior(self.target_prior, classes)
         class_weight = inputs.check_class_weight(self.class_weight, classes)
         corpus = Corpus.from_texts(source, target)
-        vocabulary, columns = choose_vocabulary(corpus.terms, corpus.counts)
-        # Folds are drawn by position, so the fit sorts each domain's texts.
-        texts, n_source = source + target, len(source)
-        order = sorted(range(len(texts)), key=lambda i: (i >= n_source, texts[i], labels[i]))
+        order = rows_to_fit(source + target, labels, n_source := len(source))
+        vocabulary, columns = choose_vocabulary(corpus.terms, corpus.counts[order])
         rows = tf_idf(corpus.counts[:, columns][order], vocabulary.idf)
         data = TrainingSet(rows, labels[order], n_source)
 
@@ -190,7 +190,7 @@ class TextAdapter(BaseEstimator):
             target_texts=all_targets,
             target_labels=labels[data.target],
             safeguards=outcome.messages,
-            teaching=teaching and _concluded(teaching, outcome, len(target)),
+            teaching=teaching and _concluded(teaching, outcome, data.n_target),
             is_adapted=outcome.fallback is None,
             balance_from=outcome.balance_from,
             comparison=comparison,

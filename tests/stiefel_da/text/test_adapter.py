@@ -1,4 +1,5 @@
 import random
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -270,6 +271,27 @@ def test_labelled_copies_do_not_narrow_the_cross_validated_interval(corpus):
     found = taught.explain().comparison.adapted_score
     expected = binomtest(round(40 * found.accuracy), 40).proportion_ci(method="wilson")
     assert found.interval == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("n_labels", [0, 40])
+def test_a_placeholder_that_fills_the_target_does_not_undo_the_gain(adapter, corpus, n_labels):
+    target = corpus.target + ["It arrived broken"] * 2000
+    labels = corpus.target_labels[:n_labels] + [None] * (len(target) - n_labels)
+    flooded = TextAdapter(random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # The labels are a fair sample of the distinct texts.
+        flooded.fit(corpus.source, corpus.source_labels, target, target_labels=labels)
+    texts, truth = corpus.target[n_labels:], corpus.target_labels[n_labels:]
+    ours, clean = (np.mean(model.predict(texts) == truth) for model in (flooded, adapter))
+    assert ours > clean - 0.02
+
+
+def test_a_sample_of_rows_with_many_copies_is_still_a_sample(corpus):
+    target, truth = corpus.target + corpus.target[:1] * 400, corpus.target_labels
+    labels = [None if row % 6 else truth[row * (row < 200)] for row in range(600)]
+    taught = TextAdapter(method="words", random_state=0)
+    taught.fit(corpus.source, corpus.source_labels, target, target_labels=labels)
+    assert taught.explain().balance_from == "labels"
 
 
 def test_keeping_the_unadapted_model_is_a_warning(corpus):
