@@ -35,9 +35,10 @@ score the predictions.
 """
 
 _DEMO = """\
-Run two examples offline, on built-in reviews of hotels and of headphones:
+Run three examples offline, on built-in reviews of hotels and of headphones:
   1. solve finds their first principal component, and prints its verdict.
-  2. adapt learns from the hotels, labels the headphones, and writes a report.
+  2. The paper's method finds a projection in which both look alike, by SGD.
+  3. adapt learns from the hotels, labels the headphones, and writes a report.
 The reviews are synthetic and model-labelled. They are written into DIR too, as
 sample inputs.
 """

@@ -11,7 +11,7 @@ from stiefel_da._files.own_files import replacing_ours
 
 
 def run(given: argparse.Namespace) -> None:
-    """Write the built-in reviews into a folder, solve a small problem on them, and adapt."""
+    """Write the built-in reviews into a folder, solve a small problem on them, and adapt twice."""
     out = given.out
     files = {out / name: content for name, content in demo_files().items()}
     due = [path for path in files if not path.is_file() or path.read_bytes() != files[path]]
@@ -27,7 +27,13 @@ def run(given: argparse.Namespace) -> None:
     say(*first_component([text for rows in demo_reviews() for text, _ in rows]))
     say("So the reviews differ most by product, and not by opinion.", "")
 
-    say("2. Adapt from hotels to headphones, by a projection that is learned on a manifold too.")
+    say("2. The paper's method: a projection in which both products look alike, found by SGD.")
+    from stiefel_da._cli.demo.paper import papers_method
+
+    say(*papers_method(*demo_reviews()))
+    say("That cost knows nothing of the classes, so it helps a classifier little.", "")
+
+    say("3. Our default: label the headphones by self-training, and add the classes to that cost.")
     source, target = files
     remark = "The demo's reviews are synthetic and model-labelled, and easier than real ones."
     words = ["adapt", source, "--target", target, "--out", out]

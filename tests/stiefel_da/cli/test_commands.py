@@ -39,7 +39,9 @@ def test_demo_as_a_process_in_an_ascii_locale(tmp_path):
         text=True,
         check=True,
     )
-    assert 0 < done.stdout.index("\nConverged after") < done.stdout.index("\n2. Adapt")
+    assert 0 < done.stdout.index("\nConverged after") < done.stdout.index("\n2. The paper's")
+    first, last = re.search(r"SGD .* cost from (\S+) to (\S+)\.\n", done.stdout).groups()
+    assert float(last) < float(first)
     assert "synthetic and model-labelled" in done.stdout
     assert "Verdict: adapting helped." in done.stdout
     assert "warning" not in done.stderr.lower()
