@@ -21,7 +21,7 @@ from pymanopt_stochastic._arrays import dot
 from pymanopt_stochastic._exact.inverse_hessian import InverseHessian
 from pymanopt_stochastic._exact.line_search import search_line
 from pymanopt_stochastic._geometry.space import Vector
-from pymanopt_stochastic._problem.objective import Objective, Position
+from pymanopt_stochastic._problem.objective import NO_VALUE, Objective, Position
 from pymanopt_stochastic._run.progress import StopReason
 from pymanopt_stochastic._verdict.check import MinimumCheck, Verdict
 from pymanopt_stochastic._verdict.smoothness import FalseSymmetry, jumps_along
@@ -187,7 +187,9 @@ class Descent:
             else:
                 return
             slope = dot(self.here.gradient, self.here.gradient)
-            if self.best.cost < lowest - self.noise or slope < flattest / 4:
+            # A cost that tends to 0 has no noise, so it shows a gain on however short a step.
+            has_moved = rate and rate * distance > short
+            if (has_moved and self.best.cost < lowest - self.noise) or slope < flattest / 4:
                 gained_at, lowest, flattest = self.count, self.best.cost, min(slope, flattest)
 
     def _follow(self, direction: Vector) -> float | None:
@@ -238,17 +240,25 @@ class Descent:
         return bool(((distances > _DRIFT) & (falls <= least * np.minimum(distances, 1) ** 2)).any())
 
     def _restart(self, verdict: Verdict) -> Position | None:
-        """A way down from a degenerate point may be curved or narrow, so that rays miss it."""
+        """A way down from a degenerate point may be curved or narrow, so that rays miss it.
+
+        A point near the origin has no size to go by, so it is left at the run's largest size too.
+        """
         assert verdict.doubtful is not None
         assert verdict.step is not None
         objective, here = self.objective, self.here
-        length = self.space.length(here.states, verdict.doubtful)
-        if not (start := objective.step(here, verdict.doubtful * (_RESTART_LENGTH / length))):
-            return None
-        end = self.settle(objective, start, self.tolerance, _RESTART_STEPS)
         # Within the tolerance the cost may well be lower.
         fall = abs(self.space.inner(here.states, here.gradient, verdict.step))
-        return end if end.cost < here.cost - 10 * (fall + self.check.rays(here).rounding) else None
+        level = here.cost - 10 * (fall + self.check.rays(here).rounding)
+        own = self.space.length(here.states, verdict.doubtful)
+        widest = self.space.widest_length(here.states, verdict.doubtful)
+        for length in [own, widest] if widest < _RESTART_LENGTH * own else [own]:
+            with suppress(*NO_VALUE):
+                if start := objective.step(here, verdict.doubtful * (_RESTART_LENGTH / length)):
+                    end = self.settle(objective, start, self.tolerance, _RESTART_STEPS)
+                    if end.cost < level:
+                        return end
+        return None
 
     def _stepped(self, start: Position, direction: Vector, rate: float) -> Step:
         space, step = self.space, rate * direction

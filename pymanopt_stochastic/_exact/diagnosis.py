@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -29,7 +30,8 @@ from pymanopt_stochastic._run.progress import StopReason
 from pymanopt_stochastic._verdict.check import Verdict
 
 _TOLERANCE = 1e-8
-#: A minimum within the first distance is this point's own. None is sought beyond the second.
+#: A minimum within the first distance is this point's own. One beyond it counts only if the cost
+#: curves upward at the point, which is tested once the descent ends or passes the second.
 _NEAR, _FAR = 0.3, 1.0
 #: The most Hessian products for a length that is wanted only to its first digit.
 _ROUGH_PRODUCTS = 300
@@ -41,16 +43,18 @@ class Diagnosis:
 
     Attributes:
         distance: The distance to the nearest minimum: in radians on a compact manifold, and
-            relative to the point's norm on any other. It is infinite if the cost curves downward at
-            the point, is nonsmooth, or disagrees with its gradient. With penalties or constraints
-            it is also infinite if the minimum is further away than 1.
+            relative to the point's norm on any other. It is infinite if no minimum was found, or
+            if the cost is nonsmooth or disagrees with its gradient. A minimum does not count if it
+            is over 0.3 away and the cost curves downward at the point, or, with penalties or
+            constraints, if it is over 1 away.
         sampling_error: About how far the minimum would move if the rows were sampled afresh,
             estimated from two random halves of the data. Once `distance` is well below this, more
             steps only fit the noise. It is None without data, with a penalty or constraint, or if
             the cost cannot be computed on half of the rows.
         gradient_norm: The norm of the Riemannian gradient. With penalties or constraints it is that
             of the Lagrangian, with the multipliers of the minimum.
-        cost_gap: How much lower the cost is at the minimum.
+        cost_gap: How much lower the cost is at the minimum. It is 0 if the cost is higher there,
+            as it can be if the point violates a constraint.
         violation: The largest violation of a constraint.
     """
 
@@ -76,8 +80,7 @@ def diagnose(
     """Measure how far a point, from any solver, is from a local minimum.
 
     It runs L-BFGS from the point to find the minimum nearby, so it takes about as long as `LBFGS`
-    would. If that minimum is more than 0.3 away, the distance may be only the length of Newton's
-    step at the point itself.
+    would.
 
     Args:
         problem: Any Pymanopt problem whose data is not a stream or a sampler.
@@ -155,23 +158,25 @@ def _lagrangians(objective: Objective, envelopes: list[Envelope]) -> Vector:
 
 
 def _descend(objective: Objective) -> tuple[Descent, Verdict]:
-    """A descent that ends at a minimum nearby, or else one that has not left the start."""
-    space, start = objective.space, objective.start.states
+    """A descent, and a verdict whose distance is finite only if that found the start's minimum."""
+    space, start = objective.space, objective.start
     descent, gone = Descent(objective, _TOLERANCE, None), 0.0
+    at_start = cache(lambda: descent.elsewhere(objective, start, _TOLERANCE).ask())
     try:
         for _ in descent.steps():
-            gone = space.distance(start, space.chord(start, descent.here.states))
-            if not gone < _FAR or descent.verdict.reason is StopReason.SADDLE:
-                break
-        else:
-            if gone < _NEAR or descent.verdict.reason in FAULTS:
-                return descent, descent.verdict
-        unmoved = Descent(objective, _TOLERANCE, None)
-        verdict = unmoved.ask()
+            gone = space.distance(start.states, space.chord(start.states, descent.here.states))
+            if descent.verdict.reason is StopReason.SADDLE:
+                return descent, Verdict(StopReason.SADDLE)
+            if not (gone < _FAR or math.isfinite(at_start().distance)):
+                return descent, at_start()
+        if gone < _NEAR or descent.verdict.reason in FAULTS:
+            return descent, descent.verdict
+        if not math.isfinite(at_start().distance):
+            return descent, at_start()
     except FloatingPointError:
         return descent, Verdict(StopReason.NON_FINITE)
-    is_found = descent.verdict.reason is StopReason.CONVERGED and math.isfinite(verdict.distance)
-    return (descent, descent.verdict) if is_found else (unmoved, verdict)
+    is_found = descent.verdict.reason is StopReason.CONVERGED
+    return descent, descent.verdict if is_found else Verdict(descent.verdict.reason)
 
 
 def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
@@ -184,7 +189,7 @@ def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
     gap = start.cost - end.cost - space.inner(end.states, end.gradient, verdict.step) / 2
     if gap < 100 * descent.noise:  # The gradient tells more than two rounded costs.
         gap = -space.inner(start.states, start.gradient, way) / 2
-    return distance, max(float(gap), 0.0)
+    return distance, max(0.0, float(gap))
 
 
 def _sampling_error(descent: Descent) -> float | None:
@@ -208,7 +213,9 @@ def _in_words(
 ) -> str:
     reason = verdict.reason
     if reason in (StopReason.STALLED, StopReason.SADDLE) and not math.isfinite(distance):
-        return "The point is not near a minimum: the cost curves downward there, or keeps falling."
+        return (
+            "The point is not near a minimum: it is near a saddle point, or the cost keeps falling."
+        )
     if not math.isfinite(distance):
         return f"There is no verdict: {reason.value}. {ADVICE.get(reason, '')}".strip()
     words = (

@@ -10,6 +10,7 @@ smooth problem with no gap is a minimum of the whole, and the usual checks give 
 """
 
 import math
+import operator
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -201,7 +202,9 @@ class AugmentedLagrangian:
         most_steps = max(_MOST_STEPS, descent.count // 4)
         for _ in range(2 * _PATIENCE):
             start, sizes, radius = descent.here, space.largest, space.radius(descent.here.states)
-            widest = _RUNAWAY * max(gap, radius)
+            # Gaps are shares of the point's size, and from near the origin it may rightly grow.
+            growth = max(map(operator.truediv, sizes, space.reaches(start.states)))
+            widest = _RUNAWAY * max(gap, radius * growth)
             with envelopes.tied(space, start.states), suppress(FloatingPointError):
                 for step in islice(descent.quasi_newton_steps(_SHORT * goal), most_steps):
                     yield step

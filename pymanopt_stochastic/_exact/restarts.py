@@ -35,12 +35,17 @@ def best_of_starts(
         if not results:
             raise
     best = lowest(results)
-    converged = sum(minimum.count for minimum in best.minima)
-    best.stopping_criterion += (
-        f" This is the best of {len(results)} starts. Of those, {converged} converged, to "
-        f"{len(best.minima)} distinct {'cost' if len(best.minima) == 1 else 'costs'}."
-    )
+    best.stopping_criterion += f" {_tally(len(results), best.minima)}"
     return best
+
+
+def _tally(n_starts: int, minima: list[ExactResult]) -> str:
+    if n_starts == 1:
+        return "Only the first start was run."
+    converged = sum(minimum.count for minimum in minima)
+    costs = f", to {len(minima)} distinct costs" if len(minima) > 1 else ", to the same cost"
+    found = f"{converged or 'none'} converged{costs if converged > 1 else ''}"
+    return f"This is the best of {n_starts} starts. Of those, {found}."
 
 
 def _on_one_thread(attempt: Attempt, index: int, rng: np.random.Generator) -> ExactResult | None:

@@ -16,11 +16,11 @@ FLATS = (
 )
 ADVICE = {
     StopReason.WRONG_GRADIENT: "Check the gradient for a missing term, a wrong sign or a wrong "
-    "constant factor, or leave it out and let a backend differentiate the cost.",
+    "constant factor, or leave it out and let a backend differentiate the cost. If one does "
+    "already, look in the cost for a detach, or a cast to float32.",
     StopReason.NOT_SMOOTH: "The point may be a minimum, but gradients cannot confirm that. Move "
     "absolute values out of the cost into penalty=L1(...), norms into GroupL1, a largest entry "
-    "into Max, and bounds into a Constraint. Also check that the cost draws no random numbers, "
-    "and does not round to float32 inside.",
+    "into Max, and bounds into a Constraint. Also check that the cost draws no random numbers.",
     StopReason.INFEASIBLE: "The constraints may contradict each other or the manifold. If they do "
     "not, try more starts with n_init, or rescale the variables to similar sizes.",
     StopReason.DEPENDS_ON_BASIS: "On a Grassmann manifold X and X @ Q must have the same cost, for "
@@ -28,8 +28,8 @@ ADVICE = {
     StopReason.FLAT: "This may be a plateau, where a part of the cost has saturated or is lost in "
     "the rounding error of a much larger part. Try another start, rescale the data, or use double "
     "precision.",
-    StopReason.STALLED: "The cost may have no minimum, or be too ill-conditioned. Rescale the "
-    "problem, or give it a preconditioner.",
+    StopReason.STALLED: "The cost may have no minimum, be too ill-conditioned, or round to float32 "
+    "inside. Rescale the problem, give it a preconditioner, or use float64 throughout.",
     StopReason.NON_FINITE: "The cost may be unbounded below, or keep falling toward the boundary "
     "of the manifold, as when a matrix becomes singular.",
 }
@@ -88,4 +88,4 @@ def in_words(verdict: Verdict, tolerance: float, whole: WholeProblem, effort: st
 
 
 def describe_distance(distance: float, is_bounded: bool) -> str:
-    return f"{distance:.1e} " + ("radians" if is_bounded else "(relative to the point's norm)")
+    return f"{distance:.1e} radians" if is_bounded else f"a relative distance of {distance:.1e}"

@@ -41,7 +41,7 @@ def solve(
     n_jobs: int | None = None,
     tolerance: float = 1e-8,
     max_time: float = 600,
-    max_iterations: int | None = None,
+    max_iterations: float | None = None,
     seed: Any = None,
     callback: Callback | None = None,
     verbosity: int = 2,
@@ -105,7 +105,7 @@ def solve(
     check_not_negative("tolerance", tolerance)
     check_not_negative("max_time", max_time)
     check_count("n_init", n_init)
-    if max_iterations is not None:
+    if max_iterations not in (None, math.inf):
         check_count("max_iterations", max_iterations, minimum=0)
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs)):
         raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")

@@ -228,6 +228,13 @@ class Space:
         groups = zip(self.each(states, step), self.reaches(states), strict=True)
         return math.hypot(*(chart.norm(state, v) / reach for (chart, state, v), reach in groups))
 
+    def widest_length(self, states: States, step: Vector) -> float:
+        """As `length`, but against the largest size that each factor has had."""
+        groups = zip(self.each(states, step), self.largest, strict=True)
+        return math.hypot(
+            *(c.norm(s, v) / (1 if c.is_bounded else size) for (c, s, v), size in groups)
+        )
+
     def gradient_norm(self, states: States, gradient: Vector) -> float:
         """In the manifold's own metric."""
         if self._is_in_radians:

@@ -36,6 +36,8 @@ _NEARBY = 1e-5
 _UNDERFLOW = 1e-150
 #: A direction that a sound search leaves has far less than this share of the usual curvature.
 _FLAT = 0.1
+#: If finite differences blur the minimum by more than this, a direction may only seem flat.
+_HIDDEN = 1e-8
 #: The share of itself by which the Hessian may change. Kantorovich allows a half.
 _STEADY = 0.1
 #: A random direction seldom holds under this share of its due of another.
@@ -132,8 +134,8 @@ class MinimumCheck:
                 solver = self.solver(here, estimates)
                 newton = self._solve(solver, here.gradient, search.gain, goal, budget)
         distance = self._space.distance(here.states, newton.step) + newton.error
-        distance = max(distance, objective.precision)
-        if not self._is_within_tolerance(newton, distance):
+        distance = max(distance, floor := self._floor(here, solver, search.gain, budget))
+        if not self._is_within_tolerance(distance, newton.is_rounding or distance == floor):
             is_blocked = newton.suspect is not None or self._method is _PLAIN
             return Verdict(StopReason.STALLED, distance, newton.step, is_blocked=is_blocked)
         if not self._is_fall_small(here, newton.step):
@@ -147,7 +149,8 @@ class MinimumCheck:
                 rays.try_descent(doubtful)
         elif has_slope(rays, doubtful):
             return Verdict(StopReason.STALLED, step=newton.step)
-        if doubtful is not None and is_on_plateau(rays, doubtful):
+        is_hidden = self._lost_slope(here) > _HIDDEN * rays.steepness
+        if doubtful is not None and (is_hidden or is_on_plateau(rays, doubtful)):
             return Verdict(StopReason.FLAT)
         return Verdict(StopReason.CONVERGED, distance, newton.step, doubtful=doubtful)
 
@@ -191,10 +194,24 @@ class MinimumCheck:
         squares = self._space.weights(states) ** 2
         return lambda vector: self._space.project(states, vector * squares)
 
-    def _is_within_tolerance(self, newton: Newton, distance: float) -> bool:
+    def _lost_slope(self, here: Position) -> float:
+        """The error of finite differences, which is a share of the cost. 0 for other gradients."""
+        return self._objective.whole.functions.precision * abs(here.cost)
+
+    def _floor(self, here: Position, solver: ConjugateGradients, gain: float, budget: int) -> float:
+        """The least distance that the gradient can show. It may even round to 0 within that."""
+        precision, space = self._objective.precision, self._space
+        lost = self._lost_slope(here) * space.size / 4  # Each entry errs by about a quarter.
+        if not lost or gain == math.inf:
+            return precision
+        direction = self.smoothness.probe[0]
+        error = direction * (lost / space.force(here.states, direction))
+        step = self._solve(solver, error, gain, self._tolerance / 2, budget).step
+        return max(space.distance(here.states, step), precision)
+
+    def _is_within_tolerance(self, distance: float, is_at_limit: bool) -> bool:
         """Rounding may hide the minimum, but it is no excuse for being far from it."""
         precision = self._objective.precision
-        is_at_limit = newton.is_rounding or distance == precision
         return distance <= self._tolerance or (is_at_limit and distance <= precision**0.25)
 
     def _is_fall_small(self, here: Position, step: Vector) -> bool:

@@ -396,3 +396,35 @@ def test_the_leading_components_beside_a_huge_feature_are_found(rng):
     problem = StochasticProblem(Grassmann(8, 2), lambda x, b: -anp.mean((b @ x) ** 2), rows)
     point = LBFGS(seed=0, verbosity=0).run(problem).point
     assert np.linalg.norm(point - axes @ (axes.T @ point)) < 1e-6
+
+
+@pytest.mark.parametrize("start", [[0, 0], [0, 1], [1e-7, 0]])
+def test_peanos_saddle_at_the_origin_is_left(plain, start):
+    """Along y = 1.5 x² the cost is x⁶ - x⁴ / 4, whose least value is -1 / 432."""
+    problem = plain(Euclidean(2), lambda p: (p[1] - p[0] ** 2) * (p[1] - 2 * p[0] ** 2) + p[0] ** 6)
+    for seed in SEEDS:
+        assert run(problem, np.array(start, float), seed=seed).cost == pytest.approx(-1 / 432)
+
+
+def test_steps_far_under_the_tolerance_do_not_go_on_for_their_gains():
+    with pytest.warns(UserWarning, match="flat"):
+        result = solve(
+            Euclidean(2), lambda x: (x[0] - 1) ** 2 + (x[1] - 5) ** 8, seed=0, max_iterations=500
+        )
+    assert result.point == pytest.approx([1, 5], rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Not converged")
+@pytest.mark.parametrize(("constant", "converges"), [(1, True), (1e6, True), (1e9, False)])
+def test_finite_differences_claim_no_digits_that_a_constant_hides(constant, converges):
+    answer = np.array([1.0, 2, 3])
+    for seed in SEEDS:
+        result = solve(
+            Euclidean(3),
+            lambda x: constant + np.sum((x - answer) ** 2),
+            backend=pymanopt.function.numpy,
+            seed=seed,
+        )
+        error = np.linalg.norm(result.point - answer) / np.linalg.norm(answer)
+        assert result.converged == converges
+        assert error <= max(result.distance, 1e-8)

@@ -60,6 +60,22 @@ def test_far_from_the_minimum_of_a_quadratic_the_distance_is_relative(plain):
     assert found.sampling_error is None
 
 
+@pytest.mark.parametrize(
+    ("cost", "start"),
+    [(lambda x: anp.exp(-x[0]), 30), (lambda x: (x[0] - 1) ** 3, 1.0001), (lambda x: 1 / x[0], 5)],
+)
+def test_a_short_newton_step_is_no_minimum(plain, cost, start):
+    assert diagnose(plain(Euclidean(1), cost), np.array([float(start)])).distance == np.inf
+
+
+def test_the_distance_is_to_the_minimum_at_the_far_end_of_a_curved_valley(plain):
+    problem = plain(Euclidean(2), lambda x: 100 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2)
+    start = np.array([-1, 0.9])
+    found = diagnose(problem, start)
+    expected = np.linalg.norm(start - 1) / np.linalg.norm(start), 5
+    assert (found.distance, found.cost_gap) == pytest.approx(expected, rel=1e-6)
+
+
 def test_a_valley_of_equal_minima_across_two_factors(plain, rng):
     matrix = np.eye(8, 6) * [100, 2, 1, 1, 1, 1]
     problem = plain(

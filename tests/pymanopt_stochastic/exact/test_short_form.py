@@ -169,7 +169,7 @@ def test_ctrl_c_keeps_the_starts_that_are_done():
 
 
 def test_the_time_is_for_all_the_starts():
-    with pytest.warns(UserWarning, match="best of 1 starts"):
+    with pytest.warns(UserWarning, match="Only the first start was run"):
         result = wells(n_init=50, max_time=0)
     assert (result.stop_reason, result.minima) == (StopReason.MAX_TIME, [])
 

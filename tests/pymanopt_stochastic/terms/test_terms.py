@@ -607,3 +607,17 @@ def test_a_wrong_gradient_is_not_hidden_by_a_tie_at_the_threshold(seed):
     wrong = {"euclidean_gradient": lambda x: 2 * (x - goal), "penalty": L1(1), "seed": seed}
     result = unsolved(Euclidean(4), lambda x: np.sum((x - goal) ** 2) / 2, **wrong)
     assert result.stop_reason is StopReason.WRONG_GRADIENT
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_point_may_grow_from_the_origin_to_the_far_corner_of_a_box(seed):
+    box = Constraint(lower=0, upper=1)
+    result = solve(
+        Euclidean(3),
+        lambda x: -x[0] * x[1] * x[2],
+        constraints=box,
+        initial_point=np.zeros(3),
+        seed=seed,
+    )
+    assert result.converged
+    assert result.point.tolist() == [1, 1, 1]
