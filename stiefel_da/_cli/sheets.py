@@ -22,17 +22,14 @@ _HEADER = "text", "label", "id"
 
 
 def new_sheet(adapter: "TextAdapter", inputs: Inputs, labelled: set[str]) -> tuple[bytes, int]:
-    """A sheet of distinct texts that nobody has labelled, and their number."""
+    """A random sample of the distinct texts that no sheet has labelled, and their number.
+
+    It draws from rows with a label of their own too. Those may have been chosen, as when someone
+    marked the complaints, and the rows that are left would then be no fair sample.
+    """
     rows = {key: row for row, key in enumerate(inputs.ids) if key and key not in labelled}
-    asked: list[int] = []
-    for is_scored in False, True:  # Scored rows only make up the number.
-        pool = [
-            row
-            for row in rows.values()
-            if not inputs.typed[row] and bool(inputs.scored[row]) == is_scored
-        ]
-        texts = [inputs.target.texts[row] for row in pool]
-        asked += [pool[position] for position in adapter.suggest(texts, _ROWS - len(asked))]
+    pool = [row for row in rows.values() if not inputs.typed[row]]
+    asked = [pool[at] for at in adapter.suggest([inputs.target.texts[row] for row in pool], _ROWS)]
     out = io.BytesIO()
     write_csv(out, [_HEADER, *([inputs.target.texts[r], "", inputs.ids[r]] for r in asked)])
     return out.getvalue(), len(asked)

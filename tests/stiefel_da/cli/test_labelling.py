@@ -507,6 +507,14 @@ def test_a_sheet_with_only_the_positives_marked_gets_no_score(run, truth, write_
     assert "% correct" not in done.out + page
 
 
+def test_the_sheet_is_a_fair_sample_though_the_complaints_are_marked(run, truth, write_csv):
+    write_csv("target.csv", HEADER, *((text, y * (y == "negative")) for text, y in truth.items()))
+    run(*ADAPT)
+    asked = [truth[text] == "negative" for text, _ in read_sheet("out/to-label.csv")]
+    share = np.mean([label == "negative" for label in truth.values()])
+    assert np.mean(asked) == pytest.approx(share, abs=0.1)
+
+
 def test_a_model_that_loses_to_a_constant_guess_is_not_praised(run, adapter, truth, write_csv):
     """Most texts are called positive, and the few others are ones that the model takes for so."""
     liked = np.flatnonzero(adapter.predict(list(truth)) == "positive")[:12]
