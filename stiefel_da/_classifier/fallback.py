@@ -41,6 +41,7 @@ REASONS = {
     Fallback.OUTSCORED: "On the labelled target documents, the unadapted model did better.",
 }
 NOT_ADAPTED = "So the model was not adapted: it predicts from the source's labels alone."
+REGRESSED = "So the model is logistic regression on the labels of both domains."
 NO_SAMPLE = (
     "The labelled documents seem to be no random sample of the target: rows were skipped, or they "
     "differ from the others, or all are of one class. The model learns from them, but they cannot "

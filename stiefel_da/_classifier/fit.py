@@ -90,7 +90,8 @@ class Adaptation:
     basis: np.ndarray | None = None
     projection: "SubspaceLearner | None" = None
 
-    def run(self, teacher: Teacher | None = None) -> Outcome:
+    def run(self, teacher: Teacher | None = None, *, is_unproven: bool = False) -> Outcome:
+        """A teacher that `is_unproven` is used only if the target's labels can score it."""
         learner, data = self.learner, self.learner.data
         if data.n_target < fallback.MIN_TARGET:
             if len(data.labelled):  # They teach, but are too few to tell a score or the balance.
@@ -98,13 +99,16 @@ class Adaptation:
                 return replace(few._outcome(learner.regress()), notes=(fallback.LABELS_ALONE,))
             return self._fall_back(Fallback.SMALL_TARGET)
         if learner.is_sample and not could_be_random(learner.unadapted_scores, data.target_labels):
-            return replace(self, learner=replace(learner, is_sample=False)).run(teacher)
+            chosen = replace(self, learner=replace(learner, is_sample=False))
+            return chosen.run(teacher, is_unproven=is_unproven)
 
+        teacher = None if is_unproven and not self._is_telling else teacher
         pupil = teacher and learner.follow(lambda data: _as_logits(teacher, data), "teacher")
         if len(data.labelled):
-            outcome = self._cross_validate([*filter(None, [pupil, self._own()]), learner.regress()])
-        elif chosen := pupil or self._own():
-            outcome = self._guarded(chosen)
+            outcome = self._with_labels(pupil)
+        elif found := pupil or self._own():
+            failure = self._failure(found)
+            outcome = self._fall_back(failure) if failure else self._finish(found)
         else:
             outcome = self._fall_back(Fallback.WEAKER)
         is_lopsided = are_of_one_class(data.target_labels[data.labelled])
@@ -113,9 +117,13 @@ class Adaptation:
             fallback.ONE_CLASS: is_lopsided and outcome.balance_from == "labels",
             fallback.TEACHER_LEFT_OUT: teacher and not pupil,
         }
-        return replace(
-            outcome, notes=tuple(filter(applies.get, applies)), is_sample=learner.is_sample
-        )
+        notes = *outcome.notes, *filter(applies.get, applies)
+        return replace(outcome, notes=notes, is_sample=learner.is_sample)
+
+    @property
+    def _is_telling(self) -> bool:
+        """Whether the target's labels are enough of a random sample to choose between models."""
+        return self.learner.is_sample and trust(len(self.learner.data.labelled)) == 1
 
     def _own(self) -> Candidate | None:
         """The best model without a teacher, or None if that is plain regression."""
@@ -138,15 +146,24 @@ class Adaptation:
         # A second start outvotes that.
         return (topics + refine_by_em(data, learner.self_trained, scores)) / 2
 
-    def _guarded(self, candidate: Candidate) -> Outcome:
+    def _failure(self, candidate: Candidate) -> Fallback | None:
         """Without labels, only an unlearnable source or a drift shows that self-training failed."""
         learner = self.learner
         if candidate.strategy == "self-training":
             if not fallback.is_learnable(learner.data):
-                return self._fall_back(Fallback.UNLEARNABLE)
+                return Fallback.UNLEARNABLE
             if not fallback.are_related(learner.self_trained, learner.unadapted_scores):
-                return self._fall_back(Fallback.DRIFTED)
-        return self._finish(candidate)
+                return Fallback.DRIFTED
+        return None
+
+    def _with_labels(self, pupil: Candidate | None) -> Outcome:
+        """A few labels cannot show that self-training failed, so it is checked as without them."""
+        own, are_few = self._own(), trust(len(self.learner.data.labelled)) < 1
+        failure = self._failure(own) if own and are_few and not pupil else None
+        candidates = [] if failure else filter(None, [pupil, own])
+        outcome = self._cross_validate([*candidates, self.learner.regress()])
+        notes = [f"{fallback.REASONS[failure]} {fallback.REGRESSED}"] if failure else []
+        return replace(outcome, notes=tuple(notes))
 
     def _cross_validate(self, candidates: list[Candidate]) -> Outcome:
         """Weigh the candidates, the last of them plain regression, and score their mix.
@@ -179,8 +196,7 @@ class Adaptation:
         shares = weights(folds >= 0)
         outcome = self._finish(self._mix(candidates, shares))
         trial = HeldOut(labels, adapted, outcome.unadapted.probabilities(documents))
-        is_telling = learner.is_sample and trust(len(rows)) == 1
-        if is_telling and fallback.is_outscored(trial, self._class_weights(outcome.prior)):
+        if self._is_telling and fallback.is_outscored(trial, self._class_weights(outcome.prior)):
             outcome = replace(outcome, model=outcome.unadapted, subspace=None)
             outcome = replace(outcome, strategy="none", fallback=Fallback.OUTSCORED)
         elif outcome.strategy == "teacher" and learner.is_sample:

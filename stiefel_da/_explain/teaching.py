@@ -11,8 +11,8 @@ class Teaching:
         name: The teacher's name.
         teacher_accuracy: Balanced accuracy of its vectors, cross-validated on the source.
         word_accuracy: The same for plain words.
-        used: Whether it was learned from. Without target labels, it must do better on the source
-            by more than one standard error.
+        used: Whether it was learned from. Unless ten or more random target labels can score it,
+            it must do better on the source by more than one standard error.
         agreement: How often the word model agrees with the teacher on target documents that it
             did not train on, by cross-validation. None if the teacher was left out.
         n_held_out: The number of those documents.
@@ -31,7 +31,7 @@ class Teaching:
     weight: float | None = None
 
     def __str__(self) -> str:
-        teacher = f"The teacher {self.name.replace('<lambda>', 'function')}"
+        teacher = f"The teacher {self.name}"
         scores = f"on the source it scores {self.teacher_accuracy:.1%}, and words alone "
         scores += f"{self.word_accuracy:.1%}"
         if self.overruled:

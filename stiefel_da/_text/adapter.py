@@ -59,9 +59,10 @@ class TextAdapter(BaseEstimator):
             linear in words, and `explain().subspace` describes its axes.
         teacher: A sentence embedding that labels the target for the word model to learn from.
             Give a sentence-transformers model, its name or its folder, or any function from a list
-            of texts to an array of vectors. Only `fit` uses it. Target labels decide how much it
-            counts. Without them, it is used only if it beats words on the source by more than a
-            standard error. Texts are prefixed with the model's classification or default prompt,
+            of texts to an array of vectors. Only `fit` uses it. A random sample of ten or more
+            target labels decides how much it counts. Otherwise it is used only if it beats words on
+            the source by more than a standard error.
+            Texts are prefixed with the model's classification or default prompt,
             or with `"query: "` for an e5 model. A model's vectors are cached on disk, so an
             interrupted fit resumes its encoding. A function's are not.
         target_prior: The target's class balance, such as `{"spam": 0.1, "ham": 0.9}`. Without it
@@ -172,7 +173,8 @@ class TextAdapter(BaseEstimator):
                 from stiefel_da._classifier.subspace_model import SubspaceLearner  # The solver.
 
                 projection = SubspaceLearner(data, learner.rng)
-            outcome = Adaptation(learner, class_weight, projection=projection).run(teacher)
+            adaptation = Adaptation(learner, class_weight, projection=projection)
+            outcome = adaptation.run(teacher, is_unproven=not (teaching and teaching.used))
         outcome.warn()
         if outcome.held_out and outcome.regression:
             same_labels, held_out = outcome.regression

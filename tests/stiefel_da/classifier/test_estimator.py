@@ -514,6 +514,13 @@ class TestGuard:
         with pytest.warns(UserWarning, match="no better than guessing"):
             small.fit(y=y, random_state=seed)
 
+    def test_a_few_labels_do_not_silence_the_guard(self, small):
+        y = small.y.copy()
+        np.random.default_rng(0).shuffle(y[:200])
+        y[200:203] = small.truth[:3]
+        with pytest.warns(UserWarning, match="no better than guessing. So the model is logistic"):
+            assert small.fit(y=y, use_target_labels=True).strategy_ == "labels"
+
     def test_the_labels_of_a_tiny_target_still_teach(self):
         X, y = np.eye(3)[[0, 1] * 10 + [2] * 4], ["a", "b"] * 10 + ["c"] * 3 + [None]
         with pytest.warns(UserWarning, match="regression on the labels of both"):

@@ -65,6 +65,29 @@ def test_a_good_teacher_teaches_words_that_hold_on_new_texts(task):
     assert teaching.agreement > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:The labelled documents seem")
+@pytest.mark.parametrize(("n_labels", "random_sample"), [(1, True), (60, False)])
+def test_labels_that_cannot_score_a_worse_teacher_do_not_let_it_in(corpus, n_labels, random_sample):
+    def misleading(texts):
+        """It is right about most of the source, and wrong about the target."""
+        if texts == corpus.source:
+            return [[(y == "positive") != (i % 4 == 0)] for i, y in enumerate(corpus.source_labels)]
+        return [[label == "negative"] for label in corpus.target_labels]
+
+    labels = corpus.target_labels[:n_labels] + [None] * (200 - n_labels)
+    taught = TextAdapter(teacher=misleading, random_state=0).fit(
+        corpus.source,
+        corpus.source_labels,
+        corpus.target,
+        target_labels=labels,
+        random_sample=random_sample,
+    )
+    assert not taught.teaching_.used
+    assert (
+        np.mean(taught.predict(corpus.target[n_labels:]) == corpus.target_labels[n_labels:]) > 0.9
+    )
+
+
 def test_a_teacher_is_judged_on_documents_not_trained_on(task):
     """Answers that no word predicts can be memorised, but not repeated on other documents."""
     (source, _), _, _, wise = task
