@@ -18,7 +18,8 @@ class GFK(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
     are that kernel. They have `2 * n_components` columns, since the path spans both subspaces.
 
     Args:
-        n_components: The dimension of each subspace. "auto" is 100, or as many as the data allows.
+        n_components: The dimension of each subspace. "auto" is half of the features, and at most
+            100. With all of the features, both subspaces are the same and nothing is adapted.
         standardize: Give each feature mean 0 and variance 1 over the training rows. Sparse rows
             stay sparse. Both domains are standardised together, so `transform` needs no domain;
             the authors standardise each apart. On tf-idf rows, False keeps the words' weights.
@@ -46,6 +47,8 @@ class GFK(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
             min(n_rows, n_features),
             f"the smaller domain has {n_rows} rows and {n_features} features",
         )
+        if self.n_components == "auto":
+            n_components = min(n_components, (n_features + 1) // 2)
         check_memory(
             self,
             max(X.shape),

@@ -35,3 +35,10 @@ def test_equal_domains_give_pca(shifted):
     mapped = GFK(3).fit(np.vstack([X, X]), sample_domain=np.repeat([0, -1], 90)).transform(X)
     expected = PCA(3).fit_transform(StandardScaler().fit_transform(X))
     assert_allclose(mapped @ mapped.T, expected @ expected.T, atol=1e-5)
+
+
+def test_by_default_few_features_are_still_adapted():
+    X = np.random.default_rng(0).standard_normal((200, 20))
+    mapped = GFK(standardize=False).fit_transform(X, sample_domain=np.repeat([0, -1], 100))
+    assert mapped.shape == (200, 20)
+    assert not np.allclose(mapped @ mapped.T, X @ X.T, atol=0.1)
