@@ -115,7 +115,7 @@ def test_target_labels_weigh_a_teacher_that_the_source_cannot_tell_from_noise(ta
     def teacher(texts):
         return noise if texts == source else wise(texts)
 
-    known = [*truth[:6], *[None] * 194]
+    known = [*truth[:10], *[None] * 190]
     alone, taught = (
         TextAdapter(teacher=given, random_state=0).fit(source, labels, target, target_labels=known)
         for given in (None, teacher)
