@@ -75,17 +75,15 @@ def test_labels_that_cannot_score_a_worse_teacher_do_not_let_it_in(corpus, n_lab
         return [[label == "negative"] for label in corpus.target_labels]
 
     labels = corpus.target_labels[:n_labels] + [None] * (200 - n_labels)
-    taught = TextAdapter(teacher=misleading, random_state=0).fit(
-        corpus.source,
-        corpus.source_labels,
-        corpus.target,
-        target_labels=labels,
-        random_sample=random_sample,
+    data = corpus.source, corpus.source_labels, corpus.target
+    alone, taught = (
+        TextAdapter(teacher=given, random_state=0).fit(
+            *data, target_labels=labels, random_sample=random_sample
+        )
+        for given in (None, misleading)
     )
     assert not taught.teaching_.used
-    assert (
-        np.mean(taught.predict(corpus.target[n_labels:]) == corpus.target_labels[n_labels:]) > 0.9
-    )
+    assert taught.predict(corpus.target).tolist() == alone.predict(corpus.target).tolist()
 
 
 def test_a_teacher_is_judged_on_documents_not_trained_on(task):
