@@ -41,6 +41,8 @@ def run_python(code, page, names):
     for library in OPTIONAL_LIBRARIES:
         if re.search(rf"^(from|import) .*\b{library}\b", code, re.MULTILINE):
             pytest.importorskip(library)
+    if "from skada" in code:  # Importing it does this, but only the first time in a process.
+        sklearn.set_config(enable_metadata_routing=True)
     exec(compile(code, page, "exec"), names)
 
 
