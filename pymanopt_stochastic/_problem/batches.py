@@ -122,6 +122,8 @@ def _values(part: Any) -> np.ndarray:
 
 def _is_finite(values: Any) -> bool:
     """The sum tells unless it overflows, and needs no temporary as large as the data."""
+    if values.dtype == object:  # A nullable column of pandas marks a gap with its own NA.
+        return not any(type(entry).__name__ == "NAType" for entry in values.flat)
     if not any(kind in str(values.dtype) for kind in ("float", "complex")):
         return True
     with np.errstate(all="ignore"):

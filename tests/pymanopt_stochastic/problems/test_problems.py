@@ -205,3 +205,5 @@ def test_data_frames():
         assert ProjectionProblem(Stiefel(2, 1), loss, data).cost(np.eye(2, 1)) == -2.5
     with pytest.raises(ValueError, match="NaN"):
         ProjectionProblem(Stiefel(2, 1), loss, frame.assign(a=[1, np.nan]))
+    with pytest.raises(ValueError, match="NaN"):
+        ProjectionProblem(Stiefel(2, 1), loss, frame.assign(a=[1, np.nan]).convert_dtypes())
