@@ -90,9 +90,10 @@ class Autograd(NumPy):
             batch = list(leaves(arguments[-1])) if is_known else []
             if any(map(sparse.issparse, batch)):
                 advice = (
-                    "Autograd cannot multiply by a sparse batch. For a cost of batch @ point use "
-                    "ProjectionProblem, which is far faster too. Otherwise call batch.toarray(), "
-                    "or give euclidean_gradient and count the rows with batch.shape[0]."
+                    "Autograd cannot multiply by a sparse batch. For a cost of batch @ point on "
+                    "Stiefel or Grassmann use ProjectionProblem, which is far faster too. "
+                    "Otherwise call batch.toarray(), or give euclidean_gradient and count the rows "
+                    "with batch.shape[0]."
                 )
             elif any(map(is_tensor, batch)):
                 advice = "The batch holds tensors, so pass backend=pymanopt.function.pytorch."

@@ -57,5 +57,5 @@ def check_traceable(whole: WholeProblem, cost: Function, point: Point) -> None:
             f"The cost {fault} Write it with `import autograd.numpy as np`, or name its library as "
             "backend, or give euclidean_gradient. For a small point, "
             "backend=pymanopt.function.numpy takes central differences. To multiply by a sparse "
-            "matrix, use ProjectionProblem."
+            "matrix on Stiefel or Grassmann, use ProjectionProblem."
         )

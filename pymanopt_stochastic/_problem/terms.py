@@ -147,8 +147,8 @@ class L1(_Norm):
     Args:
         weight: A nonnegative number, or an array that broadcasts to the shape of `of(point)`.
         of: A smooth function of the point that returns an array or a number. It takes the same
-            arguments as the cost, without the batch, and is written in the same library. If the
-            cost has a hand-written gradient, write it with `autograd.numpy`. None means the point
+            arguments as the cost, without the batch, and is written in the same library. Beside
+            a NumPy cost, write it with `autograd.numpy`. None means the point
             itself, and then the zeros of a converged `result.point` are exact.
 
     Examples:

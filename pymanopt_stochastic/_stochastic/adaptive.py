@@ -74,9 +74,9 @@ class AdaptiveSGD(StochasticOptimizer):
     Args:
         step_size: The learning rate: a number, a schedule, or any function of the step t = 0, 1,
             ... `"auto"` is `(1 + t/3) ** -0.5 * (1 - t/T) ** 2`, which reaches 0 after T =
-            `max_iterations` steps. On a stream, or with no limit on the steps, it is
-            `RobbinsMonro(1, delay=10)`. From an `initial_point` near a minimum, or when a finished
-            run is resumed, it begins lower.
+            `max_iterations` steps, and prints as `Annealed`. On a stream, or with no limit on the
+            steps, it is `RobbinsMonro(1, delay=10)`. From an `initial_point` near a minimum, or
+            when a finished run is resumed, it begins lower.
         momentum: A number such as 0.9 steps along the running mean of the gradient, as the PyTorch
             optimizer does. That needs far fewer steps if the batches' gradients are mostly noise,
             provided that the rate decays. It turns off the sparse step, and needs a manifold with

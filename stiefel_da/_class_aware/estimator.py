@@ -32,7 +32,8 @@ class ClassAwareProjection(SubspaceTransformer):
 
     Args:
         n_components: The dimension of the subspace. ``"auto"`` is one more than the number of
-            classes, or up to two fewer if that would keep every feature.
+            classes. With few features it is reduced so that a direction is dropped, but not below
+            the number of classes minus one.
         target_prior: The target's class balance, as `StiefelClassifier` takes it. Without it, the
             balance is estimated from the target's labels, or else from predictions.
         n_rounds: The rounds in which the guessed labels are refined. With 0 they stay those of

@@ -49,7 +49,8 @@ class StiefelClassifier(ClassifierMixin, BaseEstimator):
     score it, by three-fold cross-validation in which each fold adapts afresh. Balance and score
     need a random sample. So a rank test compares the labelled rows with the others, by the
     unadapted model's scores, and `fit` warns if they differ. That test cannot see every kind of
-    selection. Five to about 30 labels that are all of one class do not count as a random sample.
+    selection. Five to eleven labels that are all of one class never count as a random sample. More
+    do, if their rows rank like the others.
 
     To calibrate it with `CalibratedClassifierCV`, wrap the fitted model in `FrozenEstimator`, and
     pass only labelled target rows. skada's `DeepEmbeddedValidation` is not supported.

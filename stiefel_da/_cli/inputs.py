@@ -189,7 +189,7 @@ class Inputs:
         self.scored = [None if unknown else names.get(row) for row in range(len(labels))]
         notes = []
         if any(self.scored):
-            notes.append("its labels are only scored, unless it is given as --labels too")
+            notes.append("its labels are only for scoring (pass it as --labels to learn from them)")
         if n_seen := len(rows) - len(tested):
             notes.append(f"no score for {counted(n_seen, 'row')} whose text the model learned from")
         if unknown:

@@ -44,8 +44,8 @@ class Check:
         if self.comparison and self.lost_to_regression:
             found.append(
                 "Logistic regression with the same labels did better, but the unadapted model did "
-                f"not: it scores {self.comparison.unadapted:.1%}. The fit mixes in that regression "
-                "as far as its target labels favour it, so give it more of them."
+                f"not: it scores {self.comparison.unadapted:.1%}. Label more rows: with enough "
+                "labels, the model moves toward that regression."
             )
         if self.unlearned:
             found.append(

@@ -31,7 +31,7 @@ class Teaching:
     weight: float | None = None
 
     def __str__(self) -> str:
-        teacher = f"The teacher {self.name}"
+        teacher = f"The teacher {self.name.replace('<lambda>', 'function')}"
         scores = f"on the source it scores {self.teacher_accuracy:.1%}, and words alone "
         scores += f"{self.word_accuracy:.1%}"
         if self.overruled:

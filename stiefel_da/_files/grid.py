@@ -40,7 +40,9 @@ def build_table(
         header, skipped = top[start], start + 1
         text = find_text(path, top, header, options)
         if above := sum(1 for cells in top[:start] if filled(cells)):
-            notes.append(f"skipped {counted(above, 'row')} above the header, row {skipped}")
+            notes.append(
+                f"skipped {counted(above, 'row')} above the header, which is row {skipped}"
+            )
 
     def body(gaps_above: int = 0) -> Iterator[tuple[int, list[str]]]:
         for number, cells in islice(enumerate(records(), 1), skipped, None):

@@ -110,7 +110,7 @@ class TCA(_TransferComponents):
         n_components: "auto" is 100, or as many as the data allows.
         kernel: "linear", "rbf" or "primal". What is projected: a row's kernel with every training
             row, or ("primal") its features. Only "rbf" needs a matrix of all pairs of rows.
-        bandwidth: σ of the "rbf" kernel.
+        bandwidth: σ of the "rbf" kernel. "median" is the median distance between rows.
         regularization: μ. Raising it matches the means less, and tends to PCA.
         normalize: Scale rows to unit length, before and after the projection.
         max_gib: Refuse to build a dense matrix larger than this.

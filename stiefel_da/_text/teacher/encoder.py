@@ -62,8 +62,7 @@ def make_encoder(teacher: Any) -> Encoder:
     if hasattr(teacher, "encode") and hasattr(teacher, "state_dict"):
         return _from_model(teacher, _origin(teacher) or type(teacher).__name__)
     if callable(teacher):
-        name = getattr(teacher, "__name__", type(teacher).__name__)
-        return Encoder(name.replace("<lambda>", "function"), teacher)
+        return Encoder(getattr(teacher, "__name__", type(teacher).__name__), teacher)
     raise ValueError(
         f"teacher is a {type(teacher).__name__}. Give a sentence-transformers model's name or "
         "folder, or a function from a list of texts to an array of vectors."
