@@ -88,6 +88,24 @@ def test_a_run_that_ends_far_above_its_start_says_so(optimizer):
     assert result.stop_reason is StopReason.DIVERGED
 
 
+def test_a_rise_from_0_on_the_monitored_rows_alone_is_no_divergence(rng):
+    noise, rises = rng.standard_normal(20_000), []
+    for shift in -1e-3, 1e-3:  # On one side, the monitored rows' mean is behind the start.
+        rows = noise - noise.mean() + shift
+        problem = StochasticProblem(
+            Euclidean(1),
+            lambda x, batch: np.mean(x**2 - 2 * x * batch),
+            rows,
+            euclidean_gradient=lambda x, _, mean=shift: 2 * (x - mean),
+        )
+        optimizer = StochasticGradientDescent(0.4, max_iterations=5, seed=0)
+        result = optimizer.run(problem, initial_point=np.zeros(1))
+        assert result.stop_reason is StopReason.MAX_ITERATIONS
+        assert result.point == pytest.approx(shift, rel=0.01)
+        rises.append(result.history.costs[-1] > result.history.costs[0])
+    assert any(rises)
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
     ("rows_by", "cost_by"), [(np.float32(1e-12), 1), (1.0, 1e200), (1.0, 1e-200)]
