@@ -83,15 +83,16 @@ class Adaptation:
         class_weight: A weight for each class, or `"balanced"`.
         basis: The subspace in which to look for topics. By default it is found if needed.
         projection: Fits the final model in a subspace. Without it, the word model is final.
+        trusts_teacher: If not, a teacher has only the weight that the target's labels give it.
     """
 
     learner: Learner
     class_weight: np.ndarray | str
     basis: np.ndarray | None = None
     projection: "SubspaceLearner | None" = None
+    trusts_teacher: bool = True
 
-    def run(self, teacher: Teacher | None = None, *, is_unproven: bool = False) -> Outcome:
-        """A teacher that `is_unproven` is used only if the target's labels can score it."""
+    def run(self, teacher: Teacher | None = None) -> Outcome:
         learner, data = self.learner, self.learner.data
         if data.n_target < fallback.MIN_TARGET:
             if len(data.labelled):  # They teach, but are too few to tell a score or the balance.
@@ -99,10 +100,9 @@ class Adaptation:
                 return replace(few._outcome(learner.regress()), notes=(fallback.LABELS_ALONE,))
             return self._fall_back(Fallback.SMALL_TARGET)
         if learner.is_sample and not could_be_random(learner.unadapted_scores, data.target_labels):
-            chosen = replace(self, learner=replace(learner, is_sample=False))
-            return chosen.run(teacher, is_unproven=is_unproven)
+            return replace(self, learner=replace(learner, is_sample=False)).run(teacher)
 
-        teacher = None if is_unproven and not self._is_telling else teacher
+        teacher = teacher if self.trusts_teacher or learner.is_sample else None
         pupil = teacher and learner.follow(lambda data: _as_logits(teacher, data), "teacher")
         if len(data.labelled):
             outcome = self._with_labels(pupil)
@@ -119,11 +119,6 @@ class Adaptation:
         }
         notes = *outcome.notes, *filter(applies.get, applies)
         return replace(outcome, notes=notes, is_sample=learner.is_sample)
-
-    @property
-    def _is_telling(self) -> bool:
-        """Whether the target's labels are enough of a random sample to choose between models."""
-        return self.learner.is_sample and trust(len(self.learner.data.labelled)) == 1
 
     def _own(self) -> Candidate | None:
         """The best model without a teacher, or None if that is plain regression."""
@@ -160,14 +155,16 @@ class Adaptation:
         """A few labels cannot show that self-training failed, so it is checked as without them."""
         own, are_few = self._own(), trust(len(self.learner.data.labelled)) < 1
         failure = self._failure(own) if own and are_few and not pupil else None
+        default = 1 if pupil and not self.trusts_teacher else 0
         candidates = [] if failure else filter(None, [pupil, own])
-        outcome = self._cross_validate([*candidates, self.learner.regress()])
+        outcome = self._cross_validate([*candidates, self.learner.regress()], default)
         notes = [f"{fallback.REASONS[failure]} {fallback.REGRESSED}"] if failure else []
         return replace(outcome, notes=tuple(notes))
 
-    def _cross_validate(self, candidates: list[Candidate]) -> Outcome:
+    def _cross_validate(self, candidates: list[Candidate], default: int) -> Outcome:
         """Weigh the candidates, the last of them plain regression, and score their mix.
 
+        The `default` one has whatever weight the labels are too few to decide.
         Each fold adapts afresh. The rounds' own held-out scores would flatter, since a label
         reaches the pseudo-labels of similar documents, and comes back from them.
         """
@@ -184,8 +181,8 @@ class Adaptation:
             trials.append((held, rest, refitted))
 
         def weights(kept: np.ndarray) -> np.ndarray:
-            share, first = learner.is_sample * trust(len(rows)), np.eye(len(candidates))[0]
-            return share * _merits(labels[kept], guesses[:, kept]) + (1 - share) * first
+            share, usual = learner.is_sample * trust(len(rows)), np.eye(len(candidates))[default]
+            return share * _merits(labels[kept], guesses[:, kept]) + (1 - share) * usual
 
         adapted, plain = np.empty((2, len(rows), data.n_classes))
         for held, rest, refitted in trials:
@@ -196,7 +193,8 @@ class Adaptation:
         shares = weights(folds >= 0)
         outcome = self._finish(self._mix(candidates, shares))
         trial = HeldOut(labels, adapted, outcome.unadapted.probabilities(documents))
-        if self._is_telling and fallback.is_outscored(trial, self._class_weights(outcome.prior)):
+        is_telling = learner.is_sample and trust(len(rows)) == 1
+        if is_telling and fallback.is_outscored(trial, self._class_weights(outcome.prior)):
             outcome = replace(outcome, model=outcome.unadapted, subspace=None)
             outcome = replace(outcome, strategy="none", fallback=Fallback.OUTSCORED)
         elif outcome.strategy == "teacher" and learner.is_sample:

@@ -27,7 +27,7 @@ def design_effect(values: np.ndarray, originals: np.ndarray) -> float:
     """
     residuals = values - values.mean()
     totals = np.bincount(np.unique(originals, return_inverse=True)[1], residuals)
-    return float(max(totals @ totals / (residuals @ residuals or 1), len(values) / len(totals)))
+    return max(float(totals @ totals / (residuals @ residuals or 1)), len(values) / len(totals))
 
 
 def are_of_one_class(labels: np.ndarray) -> bool:

@@ -11,8 +11,8 @@ class Teaching:
         name: The teacher's name.
         teacher_accuracy: Balanced accuracy of its vectors, cross-validated on the source.
         word_accuracy: The same for plain words.
-        used: Whether it was learned from. Unless ten or more random target labels can score it,
-            it must do better on the source by more than one standard error.
+        used: Whether it was learned from. Without a random sample of target labels, it must do
+            better on the source by more than one standard error.
         agreement: How often the word model agrees with the teacher on target documents that it
             did not train on, by cross-validation. None if the teacher was left out.
         n_held_out: The number of those documents.

@@ -59,12 +59,11 @@ class TextAdapter(BaseEstimator):
             linear in words, and `explain().subspace` describes its axes.
         teacher: A sentence embedding that labels the target for the word model to learn from.
             Give a sentence-transformers model, its name or its folder, or any function from a list
-            of texts to an array of vectors. Only `fit` uses it. A random sample of ten or more
-            target labels decides how much it counts. Otherwise it is used only if it beats words on
-            the source by more than a standard error.
-            Texts are prefixed with the model's classification or default prompt,
-            or with `"query: "` for an e5 model. A model's vectors are cached on disk, so an
-            interrupted fit resumes its encoding. A function's are not.
+            of texts to an array of vectors. Only `fit` uses it. A random sample of target labels
+            decides how much it counts. Without one, it is used only if it beats words on the source
+            by more than a standard error. Texts are prefixed with the model's classification or
+            default prompt, or with `"query: "` for an e5 model. A model's vectors are cached on
+            disk, so an interrupted fit resumes its encoding. A function's are not.
         target_prior: The target's class balance, such as `{"spam": 0.1, "ham": 0.9}`. Without it
             or target labels, the balance is guessed from predictions.
         class_weight: `"balanced"` finds more of a rare class. A mapping gives the cost of missing
@@ -173,8 +172,9 @@ class TextAdapter(BaseEstimator):
                 from stiefel_da._classifier.subspace_model import SubspaceLearner  # The solver.
 
                 projection = SubspaceLearner(data, learner.rng)
-            adaptation = Adaptation(learner, class_weight, projection=projection)
-            outcome = adaptation.run(teacher, is_unproven=not (teaching and teaching.used))
+            passed = bool(teaching and teaching.used)
+            fit = Adaptation(learner, class_weight, projection=projection, trusts_teacher=passed)
+            outcome = fit.run(teacher)
         outcome.warn()
         if outcome.held_out and outcome.regression:
             same_labels, held_out = outcome.regression
