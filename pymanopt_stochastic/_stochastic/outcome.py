@@ -86,7 +86,7 @@ def _diagnosed(solver: StochasticSolver, outcome: Outcome, has_gained: bool) -> 
     if (
         has_risen
         and solver.longest_step > _ROUNDING
-        and _has_left(start := solver.state.baseline, outcome.point)
+        and _has_left(start := solver.start, outcome.point)
         # The monitor's sample is noisy, and near 0 any noise is a large share of the cost.
         and (start is None or outcome.cost > solver.monitor.full_cost(start))
     ):

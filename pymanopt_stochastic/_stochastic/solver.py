@@ -60,6 +60,8 @@ class StochasticSolver:
         self.source.open(state.cursor)
         self.stepper = _stepper(settings, problem)
         self.rollback = Rollback(state.answer, state.iteration, in_place=self.stepper.in_place)
+        #: A warm start. A random one is not kept, since any sound run improves on it.
+        self.start = as_arrays(state.answer) if is_warm else None
         state.iterate = self.stepper.enter(state.iterate)
         state.memory = problem.sent(state.memory)
         state.average = problem.sent(state.answer) if settings.average else None
