@@ -36,16 +36,21 @@ def are_of_one_class(labels: np.ndarray) -> bool:
 
 
 def could_be_random(scores: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether the rows with a label, not -1, rank like the others by scores made without it."""
+    """Whether the rows with a label, not -1, rank like the others by scores made without it.
+
+    The best class's score is ranked too, since mistakes and doubtful rows lie between the classes.
+    """
     is_known, scores = labels >= 0, log_softmax(scores, axis=1)
     if is_known.all() or not is_known.any():
         return True
-    ours, others, classes = scores[is_known], scores[~is_known], np.unique(labels[is_known])
+    classes = np.unique(labels[is_known])
     if len(classes) > 1:
-        return bool(mannwhitneyu(ours, others).pvalue.min() > _FALSE_ALARMS / scores.shape[1])
+        ranked = np.column_stack([scores, scores.max(axis=1)])
+        chances = mannwhitneyu(ranked[is_known], ranked[~is_known]).pvalue
+        return bool(chances.min() > _FALSE_ALARMS / len(chances))
     # A few labels pass any test for a difference. Those of one class would give it the whole
     # target, so they must also show that they do not rank as one class among others does.
     lead = (rankdata(scores[:, classes[0]])[is_known].mean() - 0.5) / len(scores) - 0.5
-    margin = norm.isf(_OF_ONE_CLASS) * np.sqrt((1 / len(ours) - 1 / len(scores)) / 12)
+    margin = norm.isf(_OF_ONE_CLASS) * np.sqrt((1 / is_known.sum() - 1 / len(scores)) / 12)
     is_shown = abs(lead) + margin < _RANK_OF_A_CLASS
     return bool(lead < margin and (is_shown or not are_of_one_class(labels[is_known])))
