@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,9 +45,9 @@ class Diagnosis:
     Attributes:
         distance: The distance to the nearest minimum: in radians on a compact manifold, and
             relative to the point's norm on any other. It is infinite if no minimum was found, or
-            if the cost is nonsmooth or disagrees with its gradient. A minimum does not count if it
-            is over 0.3 away and the cost curves downward at the point, or, with penalties or
-            constraints, if it is over 1 away.
+            if the cost is nonsmooth or disagrees with its gradient. It is also infinite if the
+            point is too far off for that minimum to be its own: over 0.3 where the cost curves
+            downward, or over 1 with penalties or constraints.
         sampling_error: About how far the minimum would move if the rows were sampled afresh,
             estimated from two random halves of the data. Once `distance` is well below this, more
             steps only fit the noise. It is None without data, with a penalty or constraint, or if
@@ -67,6 +68,13 @@ class Diagnosis:
 
     def __str__(self) -> str:
         return self._words
+
+
+class _SamplingError(NamedTuple):
+    """How far fresh rows would move the minimum, and what that move would add to the cost."""
+
+    distance: float
+    cost: float
 
 
 def diagnose(
@@ -101,18 +109,18 @@ def diagnose(
         if envelopes:
             return _with_terms(objective, envelopes, began + max_time)
         objective.budget.deadline = began + max_time
-        start, sampling_error = objective.start, math.inf if whole.source.can_halve else None
+        start = objective.start
+        error = _SamplingError(math.inf, math.inf) if whole.source.can_halve else None
         verdict, distance, gap = Verdict(StopReason.MAX_TIME), math.inf, math.inf
         with suppress(OutOfTime):
             descent, verdict = _descend(objective)
             if math.isfinite(verdict.distance):
                 whole.confirm(objective.space.point(descent.here.states))
                 distance, gap = _way_and_gap(descent, verdict)
-                if sampling_error:
-                    sampling_error = _sampling_error(descent)
-        words = _in_words(whole, verdict, distance, gap * objective.unit, sampling_error)
+                error = error and _sampling_error(descent)
+        words = _in_words(whole, verdict, distance, gap * objective.unit, error)
         norm = objective.gradient_norm(start)
-        return Diagnosis(distance, sampling_error, norm, gap * objective.unit, 0.0, words)
+        return Diagnosis(distance, error and error.distance, norm, gap * objective.unit, 0.0, words)
 
 
 def _with_terms(objective: Objective, envelopes: Envelopes, deadline: float) -> Diagnosis:
@@ -161,18 +169,23 @@ def _descend(objective: Objective) -> tuple[Descent, Verdict]:
     """A descent, and a verdict whose distance is finite only if that found the start's minimum."""
     space, start = objective.space, objective.start
     descent, gone = Descent(objective, _TOLERANCE, None), 0.0
-    at_start = cache(lambda: descent.elsewhere(objective, start, _TOLERANCE).ask())
+
+    @cache
+    def curves_downward() -> bool:
+        """Newton's step also fails at an unbounded manifold's origin, but there by rounding."""
+        found = descent.elsewhere(objective, start, _TOLERANCE).ask()
+        has_no_step = space.geometry.is_bounded and found.distance == math.inf
+        return has_no_step or found.reason is StopReason.SADDLE
+
     try:
         for _ in descent.steps():
             gone = space.distance(start.states, space.chord(start.states, descent.here.states))
-            if descent.verdict.reason is StopReason.SADDLE:
+            if descent.verdict.reason is StopReason.SADDLE or (gone > _FAR and curves_downward()):
                 return descent, Verdict(StopReason.SADDLE)
-            if not (gone < _FAR or math.isfinite(at_start().distance)):
-                return descent, at_start()
         if gone < _NEAR or descent.verdict.reason in FAULTS:
             return descent, descent.verdict
-        if not math.isfinite(at_start().distance):
-            return descent, at_start()
+        if curves_downward():
+            return descent, Verdict(StopReason.SADDLE)
     except FloatingPointError:
         return descent, Verdict(StopReason.NON_FINITE)
     is_found = descent.verdict.reason is StopReason.CONVERGED
@@ -192,7 +205,7 @@ def _way_and_gap(descent: Descent, verdict: Verdict) -> tuple[float, float]:
     return distance, max(0.0, float(gap))
 
 
-def _sampling_error(descent: Descent) -> float | None:
+def _sampling_error(descent: Descent) -> _SamplingError | None:
     """Half the difference of two halves' gradients varies as the whole gradient does."""
     objective, here = descent.objective, descent.here
     try:
@@ -205,24 +218,26 @@ def _sampling_error(descent: Descent) -> float | None:
         length = descent.space.distance(here.states, step)
         if descent.space.distance(here.states, correction) <= 1e-3 * length:
             break
-    return length
+    rise = abs(descent.space.inner(here.states, (first - second) / 2, step)) / 2
+    return _SamplingError(length, rise * objective.unit)
 
 
 def _in_words(
-    whole: WholeProblem, verdict: Verdict, distance: float, gap: float, error: float | None
+    whole: WholeProblem, verdict: Verdict, distance: float, gap: float, error: _SamplingError | None
 ) -> str:
     reason = verdict.reason
     if reason in (StopReason.STALLED, StopReason.SADDLE) and not math.isfinite(distance):
-        return (
-            "The point is not near a minimum: it is near a saddle point, or the cost keeps falling."
-        )
+        return "The point is not near a minimum, or is a saddle point. Let solve go on from it."
     if not math.isfinite(distance):
         return f"There is no verdict: {reason.value}. {ADVICE.get(reason, '')}".strip()
     words = (
         f"The point is {describe_distance(distance, whole.geometry.is_bounded)} from a local "
         f"minimum, whose cost is {gap:.1e} lower."
     )
-    if error is not None and math.isfinite(error):
-        gain = "would gain little" if distance < error else "are worth taking"
-        words += f" The sampling error of that minimum is about {error:.0e}, so more steps {gain}."
+    if error and math.isfinite(error.distance):
+        gain = "would gain little" if gap < error.cost else "are worth taking"
+        words += (
+            f" The sampling error of that minimum is about {error.distance:.0e}, or "
+            f"{error.cost:.0e} in the cost, so more steps {gain}."
+        )
     return words + f" {FLATS}" * (verdict.doubtful is not None)

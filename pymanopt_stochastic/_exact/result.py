@@ -25,13 +25,14 @@ ADVICE = {
     "not, try more starts with n_init, or rescale the variables to similar sizes.",
     StopReason.DEPENDS_ON_BASIS: "On a Grassmann manifold X and X @ Q must have the same cost, for "
     "every orthogonal Q. If the columns themselves matter, use Stiefel or ComplexStiefel.",
-    StopReason.FLAT: "This may be a plateau, where a part of the cost has saturated or is lost in "
-    "the rounding error of a much larger part. Try another start, rescale the data, or use double "
-    "precision.",
+    StopReason.FLAT: "It may be a minimum, or a plateau where a part of the cost has saturated or "
+    "is lost in the rounding error of a much larger part. Try another start, rescale the data, or "
+    "use double precision.",
     StopReason.STALLED: "The cost may have no minimum, be too ill-conditioned, or round to float32 "
     "inside. Rescale the problem, give it a preconditioner, or use float64 throughout.",
     StopReason.NON_FINITE: "The cost may be unbounded below, or keep falling toward the boundary "
-    "of the manifold, as when a matrix becomes singular.",
+    "of the manifold, as when a matrix becomes singular. If it overflows, rescale the variables "
+    "to similar sizes.",
 }
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from pymanopt.manifolds import Euclidean, Grassmann, Product, Stiefel
 from scipy.linalg import subspace_angles
+from sklearn.datasets import load_diabetes
 
 from pymanopt_stochastic import AdaptiveSGD, ProjectionProblem, StochasticProblem, diagnose
 
@@ -95,6 +96,20 @@ def test_the_sampling_error_of_a_mean(rng):
     found = diagnose(problem, rows.mean(axis=0))
     assert found.sampling_error == pytest.approx(1 / np.sqrt(5000) / 10, rel=0.3)
     assert "more steps would gain little" in str(found)
+
+
+@pytest.mark.parametrize("factor", [0, 1000])
+def test_far_from_an_uncertain_minimum_more_steps_are_worth_taking(factor):
+    rows, outputs = load_diabetes(return_X_y=True)
+    rows, outputs = rows / rows.std(axis=0), outputs - 100
+
+    def cost(weights, batch):
+        return anp.mean((batch[0] @ weights - batch[1]) ** 2)
+
+    answer, data = np.linalg.lstsq(rows, outputs, rcond=None)[0], (rows, outputs)
+    found = diagnose(StochasticProblem(Euclidean(10), cost, data), factor * answer)
+    assert found.cost_gap == pytest.approx(cost(factor * answer, data) - cost(answer, data))
+    assert "more steps are worth taking" in str(found)
 
 
 def test_the_sampling_error_of_a_subspace(rows):
