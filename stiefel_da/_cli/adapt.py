@@ -95,7 +95,8 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
     say(tally(Counter(label for label, _ in answers if label)))
     if n_typed := sum(map(bool, inputs.typed)):
         say(f"Your own label was kept in {counted(n_typed, 'row')}, with confidence 1.")
-    say(*summary.findings(explanation, evidence, n_typed == inputs.target.n_texts))
+    all_typed = n_typed == inputs.target.n_texts
+    say(*summary.findings(explanation, evidence, all_typed, has_repeats=inputs.n_repeats > 0))
     names = ", ".join(path.name for path in [*outputs, *[sheet][:n_asked]])
     say(f"Wrote {names} into {out}. Open {out / 'report.html'} in a browser.")
     for sentence, command in advice:

@@ -12,9 +12,9 @@ from stiefel_da._cli.labels import (
     LabelledRow,
     check_whole_texts,
     is_our_sheet,
-    latest,
     read_labelled,
     row_ids,
+    settled,
     skipped_ids,
 )
 from stiefel_da._core.wording import counted, listed
@@ -39,6 +39,7 @@ class Inputs:
     Attributes:
         source_texts: With `source_labels` and `source_names`, the sources' usable rows.
         ids: For each target row, the id of its text.
+        n_repeats: How many target rows repeat the text of an earlier one.
         typed: For each target row, the label that --labels gives it, or None.
         scored: For each target row, its own label if nothing was learned from that, or None.
         adapted_texts: The target's texts, then those that only --labels holds.
@@ -88,6 +89,7 @@ class Inputs:
                 f"{given.target} has only 1 document. Adapting needs more, ideally hundreds."
             )
         self.ids = list(map(text_id, self.target.texts))
+        self.n_repeats = self.target.n_texts - len(set(self.ids) - {""})
         own_labels = self._renamer.labels(self.target)
         by_text = self._read_labels(given)
         self._renamer.warn_of_unused()
@@ -98,6 +100,10 @@ class Inputs:
         self.typed = [name and self._classes[label_key(name)] for name in typed]
 
         notes = self._score(own_labels, by_text.keys() | set(map(text_id, self.source_texts)))
+        if self.n_repeats:
+            notes.append(
+                f"the text of an earlier row is repeated in {counted(self.n_repeats, 'row')}"
+            )
         if self.target.label_column is None and options.label.names:
             notes.append(f"has no column {listed(options.label.names)}, so nothing is scored")
         self.account.insert(len(sources), self.target.describe(f"Target {self.target_name}", notes))
@@ -140,7 +146,7 @@ class Inputs:
 
     def _read_labels(self, given: argparse.Namespace) -> dict[str, LabelledRow]:
         """The rows of the --labels files by id."""
-        rows, skipped, known = [], set[str](), set(self.ids)
+        files, skipped, known = [], set[str](), set(self.ids)
         for path in given.labels:
             if any(is_same_file(path, source) for source in given.sources):
                 raise ValueError(f"{path} is given both as a source and as --labels. Give it once.")
@@ -153,11 +159,12 @@ class Inputs:
                 sheet.unjoined = ""  # Its texts were written joined.
             if not (usable := self._usable("Labels", name, sheet, ids, labels)):
                 warnings.warn(f"{name} has no label yet. Was it saved after typing?", stacklevel=2)
-            rows += usable
+            files.append(usable)
+        rows = [row for usable in files for row in usable]
         if unknown := [(r.label, r.place) for r in rows if label_key(r.label) not in self._classes]:
             named = unknown_labels(unknown, sorted(self._classes.values()))
             raise ValueError(f"In --labels, {named}. {_CLASS_ADVICE}")
-        by_text = latest(rows)
+        by_text = settled(files)
         n_skipped = len(skipped - by_text.keys())
         self.is_sample = n_skipped <= _SKIPPED * len(by_text)
         if not self.is_sample:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -96,14 +97,24 @@ def check_whole_texts(unmatched: Sequence[LabelledRow], target: Documents) -> No
         )
 
 
-def latest(rows: Sequence[LabelledRow]) -> dict[str, LabelledRow]:
-    """Each text's last row, so that a later file corrects an earlier one."""
-    found = {row.id: row for row in rows}
+def settled(files: Sequence[Sequence[LabelledRow]]) -> dict[str, LabelledRow]:
+    """A row for each text, from the last file that has it, so that a file corrects earlier ones.
+
+    Within a file, the commonest label of a text counts, or the later one in a tie.
+    """
+    found: dict[str, LabelledRow] = {}
+    for rows in files:
+        votes = Counter((row.id, label_key(row.label)) for row in rows)
+        found |= {
+            row.id: row for row in sorted(rows, key=lambda r: votes[r.id, label_key(r.label)])
+        }
+    rows = [row for rows in files for row in rows]
     if overruled := [r for r in rows if label_key(r.label) != label_key(found[r.id].label)]:
         first = overruled[0]
         warnings.warn(
-            f"A later row gives the same text another label for {counted(len(overruled), 'row')}, "
-            f"first seen in {first.place} and {found[first.id].place}. The later label is used.",
+            f"The same text has another label for {counted(len(overruled), 'row')}, first seen in "
+            f"{first.place} and {found[first.id].place}. The commonest label in the last file is "
+            "used, or the later one in a tie.",
             stacklevel=2,
         )
     return found

@@ -16,7 +16,9 @@ from stiefel_da._explain.explanation import Explanation
 _PROGRAM = "stiefel-da"
 
 
-def findings(found: Explanation, checks: list[Check], all_typed: bool = False) -> list[str]:
+def findings(
+    found: Explanation, checks: list[Check], all_typed: bool = False, *, has_repeats: bool = False
+) -> list[str]:
     """The lines on what adapting did, and on how far to trust it."""
     lines = [str(found.teaching)] if found.teaching else []
     lines += [f"Note: {note}" for note in found.safeguards]
@@ -33,7 +35,9 @@ def findings(found: Explanation, checks: list[Check], all_typed: bool = False) -
     judged = next((check for check in checks if check.comparison), None)
     for check in checks:  # The verdict and the warning follow the rows that they are about.
         if judged is checks[0] and check is not judged and check.is_sample:
-            lines.append(f"The verdict rests on those {judged.n_labelled:,} rows. A second score:")
+            origin = "--labels" if check.is_cross_validated else "the target's label column"
+            rests = f"The verdict rests on those {judged.n_labelled:,} rows."
+            lines.append(f"{rests} A second score, from {origin}:")
         lines += _scored(check)
         if check is judged and check.comparison:
             lines.append(f"Verdict: {check.comparison.verdict}.")
@@ -41,6 +45,8 @@ def findings(found: Explanation, checks: list[Check], all_typed: bool = False) -
             lines += [f"Warning: {warning}" for warning in check.warnings]
     if checks and checks[0].is_sample:
         trust = ", which are probably {:.1%} to {:.1%} correct".format(*checks[0].score.interval)
+        if has_repeats and checks[0].is_cross_validated:  # --labels samples texts, and not rows.
+            trust += " if each distinct text counts once"
     else:
         trust = ". Their accuracy is unknown"
         trust += ", and the class balance is a guess" if found.balance_from == "guess" else ""
@@ -67,7 +73,7 @@ def _scored(check: Check) -> list[str]:
     commonest, share = check.score.commonest
     return [
         f"{lead} {rows}: {result}.",
-        f"  Balanced accuracy: {balanced}.",
+        *([f"  Balanced accuracy: {balanced}."] if share < 1 else []),
         f"  Always naming the commonest class, {listed([commonest])}: {share:.1%} correct.",
     ]
 

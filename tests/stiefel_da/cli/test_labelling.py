@@ -515,6 +515,17 @@ def test_the_sheet_is_a_fair_sample_though_the_complaints_are_marked(run, truth,
     assert np.mean(asked) == pytest.approx(share, abs=0.1)
 
 
+def test_one_label_on_a_placeholder_does_not_overrule_the_others(run, truth, write_csv):
+    marks = [("No comment", label) for label in ["positive"] * 5 + ["negative"] + [""] * 30]
+    rows = [(text, label * (at < 60)) for at, (text, label) in enumerate(truth.items())]
+    write_csv("target.csv", HEADER, *marks, *rows)
+    done = run(*ADAPT, "--labels", "target.csv")
+    predicted = [row[2] for row in read("out/predictions.csv")[:36]]
+    assert predicted == ["positive"] * 5 + ["negative"] + ["positive"] * 30
+    assert "repeated in 35 rows" in done.out
+    assert "correct if each distinct text counts once" in done.out
+
+
 def test_a_model_that_loses_to_a_constant_guess_is_not_praised(run, adapter, truth, write_csv):
     """Most texts are called positive, and the few others are ones that the model takes for so."""
     liked = np.flatnonzero(adapter.predict(list(truth)) == "positive")[:12]
@@ -602,7 +613,7 @@ def test_after_losing_to_regression_the_printed_command_learns_more_labels(
         assert "the unadapted model did not: it scores 70.0%" in shown
         assert "--unadapted" not in shown
         assert "estimate its accuracy" not in shown
-    assert "The verdict rests on those 200 rows. A second score:\nBy cross-validation" in out
+    assert "The verdict rests on those 200 rows. A second score, from --labels:\nBy" in out
     again = parse(commands(out)[0])
     assert again.labels == [Path("target.csv"), Path("typed.csv")]  # Typed corrections still win.
     assert Inputs(again).learned == list(truth.values())
