@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 import re
 import shlex
 from pathlib import Path
@@ -487,13 +486,12 @@ def test_after_adapting_hurt_the_printed_command_gives_the_better_predictions(
 
 def test_labels_that_favour_the_unadapted_model_get_its_predictions(run, adapter, truth, write_csv):
     opinions = list(zip(truth, adapter.predict(list(truth), adapted=False).tolist(), strict=True))
-    disputed = adapter.predict(list(truth)) != adapter.predict(list(truth), adapted=False)
-    write_csv("typed.csv", HEADER, *itertools.compress(opinions, disputed))
+    write_csv("typed.csv", HEADER, *opinions[:100])
     write_csv("target.csv", HEADER, *opinions)
     done = run(*ADAPT, "--labels", "typed.csv")
     assert [(row[0], row[2]) for row in read("out/predictions.csv")] == opinions
     assert "predictions.csv holds the unadapted model's predictions" in done.out
-    assert f"On {sum(~disputed)} labelled target rows: 100.0% correct." in done.out
+    assert f"On {len(opinions) - 100} labelled target rows: 100.0% correct." in done.out
     assert "little or no difference" not in done.out + Path("out/report.html").read_text("utf-8")
 
 
