@@ -151,9 +151,15 @@ def test_averaging_beats_the_last_iterate_and_stays_on_the_manifold(rng):
     assert np.allclose(mean.point.T @ mean.point, np.eye(3), 0, 1e-12)
 
 
+@pytest.fixture(scope="module")
+def peers():
+    """Steepest descent's result on each manifold, which is the same for every rule."""
+    return {}
+
+
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "momentum"])
 def test_every_manifold_against_pymanopts_steepest_descent(
-    any_manifold, nearest_point_problem, rule
+    any_manifold, nearest_point_problem, rule, peers
 ):
     problem, start = nearest_point_problem(any_manifold)
     ours = optimizer(rule, max_iterations=120)
@@ -166,7 +172,10 @@ def test_every_manifold_against_pymanopts_steepest_descent(
             ours.run(problem)
         return
     result = ours.run(problem, initial_point=start)
-    peer = SteepestDescent(verbosity=0, max_iterations=30).run(problem, initial_point=start)
+    if any_manifold not in peers:
+        descent = SteepestDescent(verbosity=0, max_iterations=30)
+        peers[any_manifold] = descent.run(problem, initial_point=start)
+    peer = peers[any_manifold]
     assert result.iterations == 120
     assert result.cost - peer.cost < 0.05 * (problem.cost(start) - peer.cost)
     # The end point passes the check that a start must pass, so it is on the manifold.
