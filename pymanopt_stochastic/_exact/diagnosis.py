@@ -227,7 +227,7 @@ def _in_words(
 ) -> str:
     reason = verdict.reason
     if reason in (StopReason.STALLED, StopReason.SADDLE) and not math.isfinite(distance):
-        return "The point is not near a minimum, or is a saddle point. Let solve go on from it."
+        return "The point is not near a minimum, or is a saddle. Try it as solve's initial_point."
     if not math.isfinite(distance):
         return f"There is no verdict: {reason.value}. {ADVICE.get(reason, '')}".strip()
     words = (
