@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 
+from stiefel_da._core.logistic import logistic_regression
 from stiefel_da._projection.estimator import StiefelProjection
 
 _SETTINGS: dict[str, Any] = {
@@ -28,7 +28,7 @@ def papers_method(source: list[tuple[str, str]], target: list[tuple[str, str]]) 
 
     def accuracy(features: np.ndarray) -> float:
         trained, scored = domains == 0, domains < 0
-        model = LogisticRegression(C=10).fit(features[trained], labels[trained])
+        model = logistic_regression(10).fit(features[trained], labels[trained])
         return model.score(features[scored], labels[scored])
 
     first, *_, last = projection.history_.costs
