@@ -1,5 +1,6 @@
 """Each example checks its own answer, and the tests run it."""
 
+import gc
 import re
 import runpy
 import sys
@@ -57,8 +58,12 @@ def test_memory_does_not_grow_with_the_number_of_shards(tmp_path):
     example, peaks = runpy.run_path(f"{EXAMPLES}/shards.py"), []
     for count in (2, 3, 12):  # The first run loads the compiled kernels.
         example["write_shards"](tmp_path, count)
+        gc.disable()  # Whenever the collector runs, a shard must not wait for it.
         tracemalloc.start()
-        example["train"](tmp_path)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        try:
+            example["train"](tmp_path)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+            gc.enable()
     assert peaks[2] < 1.1 * peaks[1]
