@@ -56,9 +56,11 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
     )
     adapter.text_columns_ = text_choices(given)
     predictor = Predictor(adapter)
+    rows = zip(
+        list(predictor.answers(inputs.target)), inputs.typed, inputs.confidences, strict=True
+    )
     answers: list[list[Any]] = [
-        [label, 1.0] if label else answer
-        for answer, label in zip(list(predictor.answers(inputs.target)), inputs.typed, strict=True)
+        [label, share] if label else answer for answer, label, share in rows
     ]
     held_out = None
     if any(inputs.scored):
@@ -94,7 +96,8 @@ def run(given: argparse.Namespace, remarks: Sequence[str] = ()) -> None:
 
     say(tally(Counter(label for label, _ in answers if label)))
     if n_typed := sum(map(bool, inputs.typed)):
-        say(f"Your own label was kept in {counted(n_typed, 'row')}, with confidence 1.")
+        how = "counting the copies of their texts" if inputs.n_repeats else "with confidence 1"
+        say(f"Your own label was kept in {counted(n_typed, 'row')}, {how}.")
     all_typed = n_typed == inputs.target.n_texts
     say(*summary.findings(explanation, evidence, all_typed, has_repeats=inputs.n_repeats > 0))
     names = ", ".join(path.name for path in [*outputs, *[sheet][:n_asked]])

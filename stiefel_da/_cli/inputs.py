@@ -3,6 +3,7 @@
 import argparse
 import os
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -41,6 +42,7 @@ class Inputs:
         ids: For each target row, the id of its text.
         n_repeats: How many target rows repeat the text of an earlier one.
         typed: For each target row, the label that --labels gives it, or None.
+        confidences: For each of those, 1 unless it is a copy's label that other copies dispute.
         scored: For each target row, its own label if nothing was learned from that, or None.
         adapted_texts: The target's texts, then those that only --labels holds.
         learned: For each of those, the label to learn from, or None.
@@ -95,14 +97,19 @@ class Inputs:
         self._renamer.warn_of_unused()
 
         typed = [by_text[key].label if key in by_text else None for key in self.ids]
+        self.confidences = [by_text[key].support if key in by_text else 1.0 for key in self.ids]
         if any(is_same_file(path, given.target) for path in given.labels[-1:]):
+            pairs = zip(own_labels, self.confidences, strict=True)
+            self.confidences = [1.0 if own else share for own, share in pairs]
             typed = [new and (own or new) for own, new in zip(own_labels, typed, strict=True)]
         self.typed = [name and self._classes[label_key(name)] for name in typed]
 
         notes = self._score(own_labels, by_text.keys() | set(map(text_id, self.source_texts)))
         if self.n_repeats:
+            [(commonest, _)] = Counter(filter(None, self.ids)).most_common(1)
+            text = listed([self.target.texts[self.ids.index(commonest)]])
             notes.append(
-                f"the text of an earlier row is repeated in {counted(self.n_repeats, 'row')}"
+                f"a text is repeated in {counted(self.n_repeats, 'row')}, most often {text}"
             )
         if self.target.label_column is None and options.label.names:
             notes.append(f"has no column {listed(options.label.names)}, so nothing is scored")

@@ -27,6 +27,8 @@ class LabelledRow:
     text: str
     label: str
     place: str
+    #: The share of its file's rows with this text that have this label.
+    support: float = 1.0
 
 
 def stated_ids(documents: Documents, known: Collection[str]) -> list[str | None]:
@@ -105,16 +107,16 @@ def settled(files: Sequence[Sequence[LabelledRow]]) -> dict[str, LabelledRow]:
     found: dict[str, LabelledRow] = {}
     for rows in files:
         votes = Counter((row.id, label_key(row.label)) for row in rows)
-        found |= {
-            row.id: row for row in sorted(rows, key=lambda r: votes[r.id, label_key(r.label)])
-        }
+        totals = Counter(row.id for row in rows)
+        rated = (replace(r, support=votes[r.id, label_key(r.label)] / totals[r.id]) for r in rows)
+        found |= {row.id: row for row in sorted(rated, key=lambda row: row.support)}
     rows = [row for rows in files for row in rows]
     if overruled := [r for r in rows if label_key(r.label) != label_key(found[r.id].label)]:
         first = overruled[0]
         warnings.warn(
             f"The same text has another label for {counted(len(overruled), 'row')}, first seen in "
-            f"{first.place} and {found[first.id].place}. The commonest label in the last file is "
-            "used, or the later one in a tie.",
+            f"{first.place} and {found[first.id].place}. The model learns the commonest label in "
+            "the last file, or the later one in a tie.",
             stacklevel=2,
         )
     return found

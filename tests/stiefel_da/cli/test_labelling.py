@@ -520,7 +520,9 @@ def test_one_label_on_a_placeholder_does_not_overrule_the_others(run, truth, wri
     done = run(*ADAPT, "--labels", "target.csv")
     predicted = [row[2] for row in read("out/predictions.csv")[:36]]
     assert predicted == ["positive"] * 5 + ["negative"] + ["positive"] * 30
-    assert "repeated in 35 rows" in done.out
+    confidences = [float(row[3]) for row in read("out/predictions.csv")[:36]]
+    assert confidences == pytest.approx([1] * 6 + [5 / 6] * 30, abs=1e-4)
+    assert "repeated in 35 rows, most often 'No comment'" in done.out
     assert "correct if each distinct text counts once" in done.out
 
 
