@@ -213,12 +213,13 @@ def _sampling_error(descent: Descent) -> _SamplingError | None:
         first, second = (objective.on(half).gradient(here.states) for half in halves)
     except FloatingPointError:  # The cost has a value only on all the rows.
         return None
+    noise = (first - second) / 2
     solver = descent.check.solver(here, descent.inverse_hessian.for_verdict(here))
-    for step, _, correction, _ in solver.solve((first - second) / 2, _ROUGH_PRODUCTS):
+    for step, _, correction, _ in solver.solve(noise, _ROUGH_PRODUCTS):
         length = descent.space.distance(here.states, step)
         if descent.space.distance(here.states, correction) <= 1e-3 * length:
             break
-    rise = abs(descent.space.inner(here.states, (first - second) / 2, step)) / 2
+    rise = abs(descent.space.inner(here.states, noise, step)) / 2
     return _SamplingError(length, rise * objective.unit)
 
 

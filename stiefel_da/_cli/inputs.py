@@ -91,7 +91,8 @@ class Inputs:
                 f"{given.target} has only 1 document. Adapting needs more, ideally hundreds."
             )
         self.ids = list(map(text_id, self.target.texts))
-        self.n_repeats = self.target.n_texts - len(set(self.ids) - {""})
+        copies = Counter(filter(None, self.ids))
+        self.n_repeats = self.target.n_texts - len(copies)
         own_labels = self._renamer.labels(self.target)
         by_text = self._read_labels(given)
         self._renamer.warn_of_unused()
@@ -106,7 +107,7 @@ class Inputs:
 
         notes = self._score(own_labels, by_text.keys() | set(map(text_id, self.source_texts)))
         if self.n_repeats:
-            [(commonest, _)] = Counter(filter(None, self.ids)).most_common(1)
+            [(commonest, _)] = copies.most_common(1)
             text = listed([self.target.texts[self.ids.index(commonest)]])
             notes.append(
                 f"a text is repeated in {counted(self.n_repeats, 'row')}, most often {text}"

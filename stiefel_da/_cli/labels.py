@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from stiefel_da._core.wording import counted
@@ -110,8 +111,8 @@ def settled(files: Sequence[Sequence[LabelledRow]]) -> dict[str, LabelledRow]:
         totals = Counter(row.id for row in rows)
         rated = (replace(r, support=votes[r.id, label_key(r.label)] / totals[r.id]) for r in rows)
         found |= {row.id: row for row in sorted(rated, key=lambda row: row.support)}
-    rows = [row for rows in files for row in rows]
-    if overruled := [r for r in rows if label_key(r.label) != label_key(found[r.id].label)]:
+    every = chain.from_iterable(files)
+    if overruled := [r for r in every if label_key(r.label) != label_key(found[r.id].label)]:
         first = overruled[0]
         warnings.warn(
             f"The same text has another label for {counted(len(overruled), 'row')}, first seen in "

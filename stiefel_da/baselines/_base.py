@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stiefel_da._core.domains import split_domains
-from stiefel_da._core.validation import check_whole_number
+from stiefel_da._core.validation import check_whole_number, is_auto
 
 
 class Baseline(BaseEstimator):
@@ -74,7 +74,7 @@ def check_positive(name: str, value: Any) -> None:
 
 
 def resolve_components(n_components: Any, limit: int, reason: str) -> int:
-    if n_components == "auto":
+    if is_auto(n_components):
         return min(100, limit)
     check_whole_number("n_components", n_components)
     if n_components > limit:

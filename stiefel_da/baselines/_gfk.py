@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import StandardScaler, normalize
 
+from stiefel_da._core.validation import is_auto
 from stiefel_da.baselines._base import Baseline, check_memory, resolve_components
 from stiefel_da.baselines._linalg import centered, lanczos_vectors, leading_directions
 
@@ -47,7 +48,7 @@ class GFK(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
             min(n_rows, n_features),
             f"the smaller domain has {n_rows} rows and {n_features} features",
         )
-        if self.n_components == "auto":
+        if is_auto(self.n_components):
             n_components = min(n_components, (n_features + 1) // 2)
         check_memory(
             self,

@@ -24,13 +24,14 @@ def run(given: argparse.Namespace) -> None:
     say("1. Solve a problem: the first principal component of reviews of hotels and headphones.")
     from stiefel_da._cli.demo.component import first_component  # It takes seconds to load.
 
-    say(*first_component([text for rows in demo_reviews() for text, _ in rows]))
+    reviews = demo_reviews()
+    say(*first_component([text for rows in reviews for text, _ in rows]))
     say("So the reviews differ most by product, and not by opinion.", "")
 
     say("2. The paper's method: a projection in which both products look alike, found by SGD.")
     from stiefel_da._cli.demo.paper import papers_method
 
-    say(*papers_method(*demo_reviews()))
+    say(*papers_method(*reviews))
     say("That cost knows nothing of the classes, so it helps a classifier little.", "")
 
     say("3. Our default: label the headphones by self-training, and add the classes to that cost.")
